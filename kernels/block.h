@@ -1,0 +1,32 @@
+// The canonical block, which every format decodes to without loss.
+#pragma once
+
+#include "kernels/format.h"
+
+// Rows are decoded, quantized and unpacked in strips of this many weights. The last strip of a
+// row may be shorter, but holds whole blocks of its format.
+enum { QT_STRIP = 256 };
+
+// One strip of one row. Only the fields and entries that the format has are set.
+struct qt_block {
+    _Alignas(16) uint8_t codes[QT_STRIP];
+    int8_t sub[16];      // per group
+    uint8_t sub_min[16]; // per group
+    uint16_t scale[16];  // per span, in the format's scale type
+    uint16_t min[8];     // per span, as halves
+};
+
+// Decodes `weights` weights, at most a strip, from the file's blocks at any alignment.
+void qt_decode(enum qt_format_id format, const void *blocks, int weights, struct qt_block *out);
+
+float qt_half_to_float(uint16_t bits);
+
+// A stored scale as a float, the format's unit included. Exact.
+float qt_scale_to_float(const struct qt_format *f, uint16_t bits);
+
+// The two factors of weight i = scale * value - min, sub-scales included. Both are exact.
+float qt_block_scale(const struct qt_format *f, const struct qt_block *block, int i);
+float qt_block_min(const struct qt_format *f, const struct qt_block *block, int i);
+
+// A row of k weights as floats.
+void qt_dequantize(enum qt_format_id format, const void *blocks, int64_t k, float *out);

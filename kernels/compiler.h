@@ -1,0 +1,20 @@
+// Compiler hints shared by all kernels.
+#pragma once
+
+// For functions whose constant parameters must fold away in each instance.
+#define QT_INLINE static inline __attribute__((always_inline))
+
+// Fully unrolls the next loop, so that arrays indexed by it live in registers. Sanitized builds
+// keep their loops: unrolled and instrumented, they take minutes to compile.
+#if defined(QT_SANITIZED)
+#define QT_UNROLL
+#elif defined(__clang__)
+#define QT_UNROLL _Pragma("clang loop unroll(full)")
+#else
+#define QT_UNROLL _Pragma("GCC unroll 64")
+#endif
+
+#define QT_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define QT_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define QT_DIV_UP(a, b) (((a) + (b)-1) / (b))
+#define QT_COUNT(array) (sizeof(array) / sizeof((array)[0]))

@@ -1,0 +1,50 @@
+// What an instruction set supplies: three functions for each format that it takes. The loops
+// around them, threads, scratch and ragged edges are in variants/.
+//
+// A kernel owns the layout of its quantized activations and of its panels. Both are a run of
+// equal-sized strips, one per 256 of depth. All scratch is 64-byte aligned and starts out dirty.
+#pragma once
+
+#include "kernels/activation.h"
+#include "kernels/layout.h"
+
+enum { QT_MAX_TILES = 4, QT_MAX_COLUMNS = 32 };
+
+// One output tile's work over `depth` weights, a multiple of the format's block.
+struct qt_job {
+    const struct qt_format *format;
+    // The packed tiles, at the job's first record. Past the matrix's end the last tile repeats.
+    const uint8_t *tiles[QT_MAX_TILES];
+    void *panel;
+    const void *activations; // at the job's first strip
+    int depth;
+    int columns; // that are wanted, 1 or more; a kernel may compute all of its own
+    bool first;  // store the sums; otherwise add to them
+    float *sums; // [kernel's columns][kernel's rows]
+};
+
+// Quantizes x[0..columns)[0..depth). The tile's other columns may be left dirty only if the
+// kernel's multiply never reads them.
+typedef void qt_quantize_fn(const struct qt_format *f, const float *const *x, int columns,
+                            int depth, void *out);
+typedef void qt_job_fn(const struct qt_job *job);
+
+struct qt_kernel {
+    int rows;    // of an output tile: 16, 32, 48 or 64
+    int columns; // of an output tile
+
+    qt_quantize_fn *quantize;
+    size_t activation_bytes; // per strip of a whole tile of columns; a multiple of 64
+    // Kernels with the same quantize, columns and key can read each other's activations.
+    uint32_t activation_key;
+
+    qt_job_fn *unpack;  // tiles to panel; NULL if multiply reads the tiles themselves
+    size_t panel_bytes; // per strip of all rows; a multiple of 64
+
+    // Without a panel, a job is always `first` and spans the whole of k.
+    qt_job_fn *multiply;
+};
+
+// Fills in the kernel for a format, or returns false if it does not take it. Called only on a CPU
+// that has the kernel's features.
+typedef bool qt_kernel_lookup(const struct qt_format *f, struct qt_kernel *out);

@@ -1,0 +1,33 @@
+// What an architecture lists for the registry: its variants, and its untuned defaults.
+#pragma once
+
+#include "variants/variant.h"
+
+#define QT_BIT(n) (1u << (n))
+#define QT_PACKED_OR_NATIVE (QT_BIT(QT_PACKED) | QT_BIT(QT_NATIVE))
+
+// Becomes one variant per layout, named "NAME-LAYOUT". On native weights the driver transcodes a
+// panel at a time, so only kernels with a panel can take them. A name that starts with "gemv/"
+// becomes two variants: "grid-gemv/" takes the grid formats and "gemv/" the rest.
+struct qt_listing {
+    const char *name;
+    uint32_t features;
+    qt_kernel_lookup *lookup;
+    uint32_t layouts; // QT_BIT of each
+    int depth, stack, min_columns, max_columns;
+};
+
+// The first row that fits the format, the layout and n, and whose variant applies, is the default.
+// A row that starts with "gemv/" stands for "grid-gemv/" too.
+struct qt_default {
+    const char *name; // a listing's, or QT_HANDOFF_VECDOT
+    enum qt_layout layout;
+    uint32_t formats; // QT_BIT of each; 0: all
+    int max_columns;  // 0: no limit
+};
+
+// Both end with a NULL name. A format's default layout is that of its first row, handoffs aside,
+// whose variant applies. Portable variants are added to the listings, and are the last resort
+// without a host.
+extern const struct qt_listing qt_listings[];
+extern const struct qt_default qt_defaults[];
