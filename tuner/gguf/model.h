@@ -1,0 +1,79 @@
+// A model as the tuner sees it: its quantized weights grouped by shape, and what is left to
+// llama.cpp. Only the headers of its GGUF files are read.
+#pragma once
+
+#include "kernels/format.h"
+
+// One line for the user, with no newline: the file, the cause and what to do. Control characters
+// from paths and tensor names are escaped.
+struct qt_model_error {
+    char text[8192];
+};
+
+// The weights of one format and shape that llama.cpp multiplies: m rows by k.
+struct qt_model_group {
+    enum qt_format_id format;
+    int64_t m, k;
+    // 0 for dense weights. Of several models with experts of this shape, the one with the most.
+    int64_t experts;
+    int64_t experts_used; // per token: 1 to `experts`, or 0 for dense weights
+    int64_t tensors;
+    int64_t matrices; // m by k matrices in all: a tensor of experts or heads holds several
+    uint64_t bytes;
+    const char *name; // of its first tensor, as the file spells it: not safe to print
+    // Where that tensor lies.
+    const char *path;
+    uint64_t offset;
+    int64_t rows;
+};
+
+enum qt_left_reason {
+    QT_LEFT_FLOAT,          // not quantized: floats or integers
+    QT_LEFT_UNKNOWN_TYPE,   // a type for which qtune has no kernels
+    QT_LEFT_NOT_MULTIPLIED, // vectors, and tables that are only looked up, as untied embeddings
+    QT_LEFT_TOO_DEEP,       // rows longer than QT_MAX_DEPTH
+};
+
+// The tensors of one type that are left to llama.cpp for one reason.
+struct qt_model_left {
+    enum qt_left_reason reason;
+    uint32_t type_id;
+    char type_name[24]; // "F16", "Q6_K", or "type 139"
+    int64_t tensors;
+    uint64_t bytes; // for an unknown type, the room that it takes in the file
+};
+
+struct qt_model_file {
+    char *path;
+    int version;
+    char architecture[64]; // of the model that it is part of; not safe to print, may be empty
+    int shard, shards;     // from 1; 1 of 1 for a whole model
+    int64_t tensors;
+    uint64_t bytes;
+};
+
+struct qt_model {
+    struct qt_model_group *groups; // most bytes first; none: there is nothing to tune
+    int group_count;
+    struct qt_model_left *left; // by reason, then type
+    int left_count;
+    struct qt_model_file *files;
+    int file_count;
+};
+
+// Reads the models at `paths`, each with all its shards, and merges them. A model that is named
+// twice counts once. On failure `model` is left empty.
+bool qt_model_read(struct qt_model *model, const char *const *paths, int path_count,
+                   struct qt_model_error *error);
+void qt_model_free(struct qt_model *model);
+
+// Fills `out` with `rows` rows of real weights, qt_row_bytes(format, k) each: those of the group's
+// first tensor, from its start again where it has fewer.
+bool qt_model_read_rows(const struct qt_model_group *group, int64_t rows, void *out,
+                        struct qt_model_error *error);
+
+// Why a model without groups has nothing to tune, as "it holds no tensors, only a vocabulary".
+const char *qt_model_why_empty(const struct qt_model *model);
+
+// "float", "unknown-type", "not-multiplied" or "too-deep".
+const char *qt_left_reason_name(enum qt_left_reason reason);
