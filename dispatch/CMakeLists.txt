@@ -1,0 +1,1 @@
+add_library(qt_dispatch STATIC pages.c)

@@ -1,0 +1,3 @@
+add_library(qt_run STATIC hook.c)
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+target_compile_definitions(qt_run PRIVATE QT_BIN_TO_LIB="${bin_to_lib}")
