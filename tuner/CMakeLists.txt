@@ -1,0 +1,15 @@
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
+
+add_library(qt_cli STATIC cli/command.c cli/options.c cli/output.c)
+target_compile_definitions(qt_cli PUBLIC QT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(qt_cli PUBLIC PkgConfig::JANSSON m)
+
+# Everything but main(), so that tests can link it.
+add_library(qt_tuner STATIC
+  tune/tune.c
+)
+target_link_libraries(qt_tuner PUBLIC qt_cli Threads::Threads ${CMAKE_DL_LIBS})
+
+add_executable(qtune main.c)
+target_link_libraries(qtune PRIVATE qt_tuner)
+set_target_properties(qtune PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,19 @@
+// The qtune command.
+#include "tuner/cli/command.h"
+
+// Each is defined in its own folder as qt_NAME_command. The first runs when none is named.
+// clang-format off
+#define COMMANDS(X) \
+    X(tune) \
+    /* in the order of --help */
+// clang-format on
+
+#define DECLARE(name) extern const struct qt_command qt_##name##_command;
+#define LIST(name) &qt_##name##_command,
+
+COMMANDS(DECLARE)
+
+int main(int argc, char **argv) {
+    static const struct qt_command *const commands[] = {COMMANDS(LIST) NULL};
+    return qt_run_command_line(commands, argc, argv);
+}
