@@ -1,0 +1,136 @@
+"""Writes GPT-2 as GGUF files in any of llama-quantize's types, and prints their paths.
+
+    gpt2_model.py Q4_K_M IQ3_M Q8_0
+
+The weights are openai-community/gpt2 from Hugging Face. llama-imatrix and llama-quantize come
+from PATH. Every step is cached under $XDG_CACHE_HOME/qtune/gpt2.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+import gguf
+import numpy as np
+from huggingface_hub import hf_hub_download
+from safetensors import safe_open
+
+REPOSITORY = "openai-community/gpt2"
+CALIBRATION_TEXT = Path(__file__).with_name("calibration.txt")
+
+# The checkpoint holds these as convolutions, inputs first; ggml wants a row per output.
+TRANSPOSED = ("c_attn.weight", "c_proj.weight", "c_fc.weight")
+CAUSAL_MASKS = (".attn.bias", ".attn.masked_bias")
+
+
+def cached(name: str, make: Callable[[Path], None]) -> Path:
+    """The cache's file `name`. An interrupted `make` leaves nothing under that name."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "qtune" / "gpt2"
+    path = folder / name
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        partial = folder / f"partial-{os.getpid()}-{name}"
+        try:
+            make(partial)
+            partial.rename(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    return path
+
+
+def download_text(name: str) -> str:
+    return Path(hf_hub_download(REPOSITORY, name)).read_text(encoding="utf-8")
+
+
+def add_tokenizer(writer: gguf.GGUFWriter, end_of_text: int) -> None:
+    ids: dict[str, int] = json.loads(download_text("vocab.json"))
+    types = [gguf.TokenType.NORMAL] * len(ids)
+    types[end_of_text] = gguf.TokenType.CONTROL
+    _version_line, *merges = download_text("merges.txt").splitlines()
+
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("gpt-2")
+    writer.add_token_list(sorted(ids, key=ids.__getitem__))
+    writer.add_token_types(types)
+    writer.add_token_merges(merges)
+    writer.add_bos_token_id(end_of_text)
+    writer.add_eos_token_id(end_of_text)
+
+
+def add_weights(writer: gguf.GGUFWriter, layers: int) -> None:
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.GPT2, layers)
+    with safe_open(hf_hub_download(REPOSITORY, "model.safetensors"), "numpy") as checkpoint:
+        for source in sorted(checkpoint.keys()):
+            if source.endswith(CAUSAL_MASKS):
+                continue
+            name = names.get_name(source, try_suffixes=(".weight", ".bias"))
+            if name is None:
+                raise ValueError(f"{REPOSITORY}: unknown tensor {source}")
+            values = checkpoint.get_tensor(source)
+            if source.endswith(TRANSPOSED):
+                values = values.T
+            # Position embeddings are added to fp32 activations, so they stay fp32.
+            half = values.ndim == 2 and name != "position_embd.weight"
+            writer.add_tensor(name, np.ascontiguousarray(values, "f2" if half else "f4"))
+
+
+def convert(path: Path) -> None:
+    config = json.loads(download_text("config.json"))
+    writer = gguf.GGUFWriter(path, "gpt2")
+    writer.add_name("GPT-2")
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
+    writer.add_block_count(config["n_layer"])
+    writer.add_context_length(config["n_positions"])
+    writer.add_embedding_length(config["n_embd"])
+    writer.add_feed_forward_length(4 * config["n_embd"])
+    writer.add_head_count(config["n_head"])
+    writer.add_layer_norm_eps(config["layer_norm_epsilon"])
+    add_tokenizer(writer, config["eos_token_id"])
+    add_weights(writer, config["n_layer"])
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def run(*command: str | Path) -> None:
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    if done.returncode != 0:
+        raise RuntimeError(f"{command[0]} exited with {done.returncode}:\n{done.stderr[-2000:]}")
+
+
+def unquantized() -> Path:
+    return cached("gpt2-F16.gguf", convert)
+
+
+def importance_matrix() -> Path:
+    def measure(path: Path) -> None:
+        run("llama-imatrix", "-m", unquantized(), "-f", CALIBRATION_TEXT, "-o", path,
+            "-c", "128", "-b", "128", "--no-ppl")  # fmt: skip
+
+    return cached("imatrix.gguf", measure)
+
+
+def quantized(kind: str) -> Path:
+    """GPT-2 in a type that llama-quantize names, such as Q4_K_M."""
+
+    def quantize(path: Path) -> None:
+        run("llama-quantize", "--imatrix", importance_matrix(), unquantized(), path, kind)
+
+    return cached(f"gpt2-{kind}.gguf", quantize)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("types", nargs="+", type=str.upper, metavar="TYPE")
+    for kind in parser.parse_args().types:
+        print(quantized(kind), flush=True)
+
+
+if __name__ == "__main__":
+    main()
