@@ -4,8 +4,8 @@
 
 #include "kernels/format.h"
 
-// One line for the user, with no newline: the file, the cause and what to do. Control characters
-// from paths and tensor names are escaped.
+// One line for the user, with no newline: the file, the cause and what to do. Paths and tensor
+// names are in it as they are, so print it with qt_error.
 struct qt_model_error {
     char text[8192];
 };
@@ -20,7 +20,7 @@ struct qt_model_group {
     int64_t tensors;
     int64_t matrices; // m by k matrices in all: a tensor of experts or heads holds several
     uint64_t bytes;
-    const char *name; // of its first tensor, as the file spells it: not safe to print
+    const char *name; // of its first tensor, as the file spells it
     // Where that tensor lies.
     const char *path;
     uint64_t offset;
@@ -46,7 +46,7 @@ struct qt_model_left {
 struct qt_model_file {
     char *path;
     int version;
-    char architecture[64]; // of the model that it is part of; not safe to print, may be empty
+    char architecture[64]; // of the model that it is part of; may be empty
     int shard, shards;     // from 1; 1 of 1 for a whole model
     int64_t tensors;
     uint64_t bytes;

@@ -1,0 +1,39 @@
+#include "tuner/gguf/roles.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+// Architectures that produce embeddings and no logits.
+static const char *const encoders[] = {"*bert*", "*-embed", "*-embedding*", "t5encoder", "clip"};
+
+// Tables whose rows are looked up.
+static const char *const tables[] = {
+    "*token_embd.weight", "*position_embd.weight", "*pos_embd.weight",  "token_types.weight",
+    "*value_embd.weight", "*embed_tokens.weight",  "*code_embd.weight", "*attn_rel_b.weight",
+    "*_ape.weight",       "markov_w1.weight",
+};
+
+static bool matches_any(const char *const *patterns, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+bool qt_gguf_ties_embeddings(const struct qt_gguf_shards *shards) {
+    for (size_t s = 0; s < shards->count; s++)
+        for (size_t t = 0; t < shards->headers[s].tensor_count; t++)
+            if (strcmp(shards->headers[s].tensors[t].name, "output.weight") == 0)
+                return false;
+    return !matches_any(encoders, QT_COUNT(encoders), shards->headers[0].architecture);
+}
+
+enum qt_gguf_role qt_gguf_role_of(const struct qt_gguf_tensor *tensor, bool tied) {
+    if (tensor->m < 2 || tensor->bytes == 0)
+        return QT_GGUF_NOT_MULTIPLIED;
+    if (tied && strcmp(tensor->name, "token_embd.weight") == 0)
+        return QT_GGUF_DENSE;
+    if (matches_any(tables, QT_COUNT(tables), tensor->name))
+        return QT_GGUF_NOT_MULTIPLIED;
+    return strstr(tensor->name, "exps.weight") ? QT_GGUF_EXPERTS : QT_GGUF_DENSE;
+}

@@ -1,0 +1,11 @@
+// What llama.cpp does with a tensor. A GGUF file does not say, so its name decides.
+#pragma once
+
+#include "tuner/gguf/shards.h"
+
+enum qt_gguf_role { QT_GGUF_NOT_MULTIPLIED, QT_GGUF_DENSE, QT_GGUF_EXPERTS };
+
+// Whether the token embeddings are also the output matrix.
+bool qt_gguf_ties_embeddings(const struct qt_gguf_shards *shards);
+
+enum qt_gguf_role qt_gguf_role_of(const struct qt_gguf_tensor *tensor, bool tied);
