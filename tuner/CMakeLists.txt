@@ -4,11 +4,14 @@ add_library(qt_cli STATIC cli/command.c cli/options.c cli/output.c)
 target_compile_definitions(qt_cli PUBLIC QT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(qt_cli PUBLIC PkgConfig::JANSSON m)
 
+add_subdirectory(gguf)
+
 # Everything but main(), so that tests can link it.
 add_library(qt_tuner STATIC
+  inspect/inspect.c
   tune/tune.c
 )
-target_link_libraries(qt_tuner PUBLIC qt_cli Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(qt_tuner PUBLIC qt_cli qt_gguf Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(qtune main.c)
 target_link_libraries(qtune PRIVATE qt_tuner)

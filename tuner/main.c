@@ -5,6 +5,7 @@
 // clang-format off
 #define COMMANDS(X) \
     X(tune) \
+    X(inspect) \
     /* in the order of --help */
 // clang-format on
 

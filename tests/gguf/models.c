@@ -54,8 +54,9 @@ static void versions_and_alignments(void **state) {
 
 static void odd_paths_and_links(void **state) {
     (void)state;
-    static const char *const names[] = {"sha256-6a0746a1ec1aef3e7ec5", "mod\xc3\xa8le n\xc2\xb0 1.GGUF",
-                                        "latin-1 \xe9.gguf", "%s%n.gguf", "a-00001-of-00002.gguf"};
+    static const char *const names[] = {"sha256-6a0746a1ec1aef3e7ec5",
+                                        "mod\xc3\xa8le n\xc2\xb0 1.GGUF", "latin-1 \xe9.gguf",
+                                        "%s%n.gguf", "a-00001-of-00002.gguf"};
     for (size_t i = 0; i < QT_COUNT(names); i++) {
         write_gguf(names[i], (struct test_file){SMALL});
         assert_reads_as(names[i], small);
@@ -67,7 +68,8 @@ static void odd_paths_and_links(void **state) {
 
 static void any_shard_gives_the_model(void **state) {
     (void)state;
-    const char *const paths[] = {"\xc3\xa9 %d-00001-of-00003.gguf", "\xc3\xa9 %d-00002-of-00003.gguf",
+    const char *const paths[] = {"\xc3\xa9 %d-00001-of-00003.gguf",
+                                 "\xc3\xa9 %d-00002-of-00003.gguf",
                                  "\xc3\xa9 %d-00003-of-00003.gguf"};
     write_small_shards("\xc3\xa9 %d");
     for (int i = 0; i < 3; i++) {

@@ -62,7 +62,8 @@ static void unreadable(void **state) {
 
 static void cut_off_anywhere(void **state) {
     (void)state;
-    long header = write_gguf("model.gguf", (struct test_file){TENSORS(small_model), .unpadded = true});
+    long header =
+        write_gguf("model.gguf", (struct test_file){TENSORS(small_model), .unpadded = true});
     struct stat whole;
     assert_int_equal(stat("model.gguf", &whole), 0);
     for (long size = whole.st_size - 1; size > 0; size -= size > header + 300 ? 97 : 1) {

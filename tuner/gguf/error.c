@@ -25,9 +25,8 @@ bool qt_gguf_fail_errno(struct qt_model_error *error, const char *path) {
 
 bool qt_gguf_within(struct qt_model_error *error, const char *path, const char *what,
                     uint64_t value, uint64_t limit) {
-    return value <= limit ||
-           qt_gguf_fail(error, path,
-                        "%s is %" PRIu64 ", past the limit of %" PRIu64
-                        "; the file is probably damaged, so " QT_GGUF_FETCH_AGAIN,
-                        what, value, limit);
+    return value <= limit || qt_gguf_fail(error, path,
+                                          "%s is %" PRIu64 ", past the limit of %" PRIu64
+                                          "; the file is probably damaged, so " QT_GGUF_FETCH_AGAIN,
+                                          what, value, limit);
 }

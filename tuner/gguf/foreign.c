@@ -25,7 +25,8 @@ static const struct {
     {MAGIC(0, "tjgg"), OLD_GGML("GGJT")},
     // The upper half of the JSON header's length, and its first character.
     {MAGIC(4, "\0\0\0\0{"), "is a safetensors file, not GGUF; " CONVERT},
-    {MAGIC(0, "PK\3\4"), "is a ZIP archive or a PyTorch checkpoint, not GGUF; unpack it, or " CONVERT},
+    {MAGIC(0, "PK\3\4"),
+     "is a ZIP archive or a PyTorch checkpoint, not GGUF; unpack it, or " CONVERT},
     {MAGIC(0, "\x1f\x8b"), COMPRESSED},
     {MAGIC(0, "\x28\xb5\x2f\xfd"), COMPRESSED},
     {MAGIC(0, "\xfd\x37zXZ"), COMPRESSED},

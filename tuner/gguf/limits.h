@@ -5,8 +5,8 @@ enum {
     QT_GGUF_MAX_HEADER = 256 << 20, // bytes of one file's header, and so of any string in it
     QT_GGUF_MAX_KEYS = 1 << 16,
     QT_GGUF_MAX_KEY_LENGTH = 65535,
-    QT_GGUF_MAX_ARRAY = 1 << 26, // elements
-    QT_GGUF_MAX_NESTING = 8,     // of arrays
+    QT_GGUF_MAX_ARRAY = 1 << 26,   // elements
+    QT_GGUF_MAX_NESTING = 8,       // of arrays
     QT_GGUF_MAX_TENSORS = 1 << 17, // in all of a model's shards
     QT_GGUF_MAX_NAME_LENGTH = 127, // of a tensor
     QT_GGUF_MAX_DIMENSIONS = 4,

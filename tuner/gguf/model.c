@@ -66,7 +66,8 @@ static bool add_weight(struct qt_model *model, const char *path,
             return qt_gguf_fail_errno(error, path);
         model->groups[model->group_count++] = key;
     }
-    if ((COMPARE(key.experts, group->experts) ?: COMPARE(key.experts_used, group->experts_used)) > 0) {
+    if ((COMPARE(key.experts, group->experts) ?: COMPARE(key.experts_used, group->experts_used)) >
+        0) {
         group->experts = key.experts;
         group->experts_used = key.experts_used;
     }

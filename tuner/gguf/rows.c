@@ -11,8 +11,8 @@ bool qt_model_read_rows(const struct qt_model_group *group, int64_t rows, void *
     FILE *file = fopen(group->path, "rbe");
     if (!file)
         return qt_gguf_fail_errno(error, group->path);
-    bool ok = fseeko(file, (off_t)group->offset, SEEK_SET) == 0 &&
-              fread(out, 1, stored, file) == stored;
+    bool ok =
+        fseeko(file, (off_t)group->offset, SEEK_SET) == 0 && fread(out, 1, stored, file) == stored;
     if (!ok && feof(file))
         qt_gguf_fail(error, group->path, "has shrunk while in use; try again once it is complete");
     else if (!ok)

@@ -17,8 +17,8 @@
 static bool sibling_of(const char *path, const struct qt_gguf_header *given, uint64_t index,
                        char out[PATH_MAX]) {
     char suffix[64];
-    int stem =
-        (int)strlen(path) - snprintf(suffix, sizeof suffix, SUFFIX, given->shard + 1, given->shards);
+    int stem = (int)strlen(path) -
+               snprintf(suffix, sizeof suffix, SUFFIX, given->shard + 1, given->shards);
     return stem >= 0 && strcmp(path + stem, suffix) == 0 &&
            snprintf(out, PATH_MAX, "%.*s" SUFFIX, stem, path, index + 1, given->shards) < PATH_MAX;
 }

@@ -4,8 +4,8 @@
 #include "kernels/format.h"
 
 struct qt_gguf_type {
-    const char *name; // NULL if unknown
-    int format;       // or -1 if qtune has no kernels for it
+    const char *name;       // NULL if unknown
+    int format;             // or -1 if qtune has no kernels for it
     int block, block_bytes; // 0 if unknown
 };
 
