@@ -1,0 +1,202 @@
+// Products of a tile and 1 or 4 columns, straight from its codes, on either engine.
+//
+// Weights go on the unsigned side as value + offset, and each integer sum starts from
+// -offset * the sum of its activations. Sub-scales and sub-mins multiply in int32, which holds the
+// 256 * 127 * 128 * 32 of the widest formats, so floats come in once per scale.
+#pragma once
+
+#include "kernels/power/panel.h"
+#include "kernels/power/weights.h"
+
+// A strip of activations is lines with a 4-byte lane per column. These are its first lines:
+enum {
+    QT_GEMV_QUADS = 0,   // 4 activations
+    QT_GEMV_SCALES = 64, // per group: a float
+    QT_GEMV_SUMS = 80,   // per group: an int16 beside a zero
+    // Per group, -offset * sum as an int32; with a min, scale * sum as a float. With sub-mins, per
+    // 4 groups, the int16 sums of groups 0 and 2, then of groups 1 and 3.
+    QT_GEMV_TERMS = 96,
+    QT_GEMV_LINES = 112,
+};
+
+qt_quantize_fn qt_gemv_quantize1, qt_gemv_quantize4;
+
+struct qt_gemv {
+    const struct qt_format *f;
+    enum qt_layout layout;
+    int columns;
+    bool mma;
+};
+
+// Where a product has got to.
+struct qt_gemv_cursor {
+    const uint8_t *record;
+    const uint8_t *quads;  // of the activations, at the next unit
+    const uint8_t *groups; // the strip, plus a line for each group that is done
+};
+
+QT_INLINE u8x16 qt_gemv_lane(struct qt_gemv g, const uint8_t *lines, int line, int column) {
+    return qt_load_splat(lines + 4 * (line * g.columns + column));
+}
+
+// The signed operand of a GER. One column fills all four of an accumulator's rows.
+QT_INLINE u8x16 qt_gemv_line(struct qt_gemv g, const uint8_t *lines, int line) {
+    return g.columns == 1 ? qt_gemv_lane(g, lines, line, 0) : qt_load(lines + line * QT_VECTOR);
+}
+
+// Sums value * activation over the group that starts at quad `first` of `unit`.
+QT_INLINE void qt_gemv_dots(struct qt_gemv g, const struct qt_decoder *decoder,
+                            const struct qt_gemv_cursor *at, int unit, int first,
+                            i32x4 dots[QT_QUARTERS][4]) {
+    const int group = qt_group_of(g.f);
+    const u8x16 bias = (u8x16)vec_splats(-g.f->offset & 0xffff);
+    __vector_quad acc[QT_QUARTERS];
+    QT_UNROLL
+    for (int q = 0; q < QT_QUARTERS; q++) {
+        if (!g.mma)
+            dots[q][0] =
+                g.f->offset ? (i32x4)qt_gemv_line(g, at->groups, QT_GEMV_TERMS) : (i32x4){0};
+        else if (g.f->offset)
+            __builtin_mma_xvi16ger2(&acc[q], qt_gemv_line(g, at->groups, QT_GEMV_SUMS), bias);
+        else
+            __builtin_mma_xxsetaccz(&acc[q]);
+    }
+    for (int u = 0; u < QT_DIV_UP(group, QT_UNIT); u++) {
+        QT_UNROLL
+        for (int i = 0; i < QT_MIN(group, QT_UNIT) / 4; i++) {
+            const u8x16 x = qt_gemv_line(g, at->quads, u * 8 + first + i);
+            QT_UNROLL
+            for (int q = 0; q < QT_QUARTERS; q++) {
+                const u8x16 w = qt_quad(g.f, g.layout, decoder, at->record, unit + u, first + i, q);
+                if (g.mma)
+                    __builtin_mma_xvi8ger4pp(&acc[q], x, w);
+                else
+                    dots[q][0] = vec_msum((i8x16)x, w, dots[q][0]);
+            }
+        }
+    }
+    if (g.mma) {
+        QT_UNROLL
+        for (int q = 0; q < QT_QUARTERS; q++)
+            __builtin_mma_disassemble_acc(dots[q], &acc[q]);
+    }
+}
+
+// sums += dots * activation scale * weight scale, less the min of a format without sub-mins.
+QT_INLINE void qt_gemv_scale(struct qt_gemv g, const uint8_t *record, int span,
+                             const uint8_t *groups, i32x4 dots[QT_QUARTERS][4],
+                             f32x4 sums[QT_QUARTERS][4]) {
+    const int mins = qt_record_of(g.f, g.layout).mins;
+    QT_UNROLL
+    for (int q = 0; q < QT_QUARTERS; q++) {
+        const f32x4 scale = qt_scales(g.f, record, span, q);
+        QT_UNROLL
+        for (int c = 0; c < g.columns; c++) {
+            const f32x4 x_scale = (f32x4)qt_gemv_lane(g, groups, QT_GEMV_SCALES, c);
+            sums[q][c] = vec_madd(qt_to_float(dots[q][c]) * x_scale, scale, sums[q][c]);
+            if (g.f->has_min && !g.f->group)
+                sums[q][c] = vec_nmsub((f32x4)qt_gemv_lane(g, groups, QT_GEMV_TERMS, c),
+                                       qt_halves_at(record + mins, q), sums[q][c]);
+        }
+    }
+}
+
+// sums -= min * activation scale * the sum over groups of sub-min * sum of activations.
+QT_INLINE void qt_gemv_sub_mins(struct qt_gemv g, const uint8_t *record, const uint8_t *strip,
+                                f32x4 sums[QT_QUARTERS][4]) {
+    const struct qt_record r = qt_record_of(g.f, g.layout);
+    const int shift = r.nibble_subs ? 4 : 0;
+    QT_UNROLL
+    for (int q = 0; q < QT_QUARTERS; q++) {
+        i32x4 dots[4] = {{0}};
+        QT_UNROLL
+        for (int group = 0; group < QT_STRIP / g.f->group; group += 4) {
+            const u16x8 line = (u16x8)qt_sub_line(record + r.sub_mins, group, q);
+            const i16x8 even = (i16x8)((line & 255) >> shift), odd = (i16x8)(line >> (8 + shift));
+            QT_UNROLL
+            for (int c = 0; c < g.columns; c++) {
+                const int term = QT_GEMV_TERMS + group / 2;
+                dots[c] = vec_msum(even, (i16x8)qt_gemv_lane(g, strip, term, c), dots[c]);
+                dots[c] = vec_msum(odd, (i16x8)qt_gemv_lane(g, strip, term + 1, c), dots[c]);
+            }
+        }
+        QT_UNROLL
+        for (int c = 0; c < g.columns; c++) {
+            const f32x4 x_scale = (f32x4)qt_gemv_lane(g, strip, QT_GEMV_SCALES, c);
+            sums[q][c] = vec_nmsub(qt_to_float(dots[c]) * x_scale, qt_halves_at(record + r.mins, q),
+                                   sums[q][c]);
+        }
+    }
+}
+
+QT_INLINE void qt_gemv_record(struct qt_gemv g, const struct qt_decoder *decoder,
+                              struct qt_gemv_cursor *at, f32x4 sums[QT_QUARTERS][4]) {
+    const struct qt_record r = qt_record_of(g.f, g.layout);
+    const int group = qt_group_of(g.f), units = QT_DIV_UP(group, QT_UNIT), line = 4 * g.columns;
+    const uint8_t *first_group = at->groups;
+    i32x4 block[QT_QUARTERS][4] = {{{0}}};
+
+    for (int unit = 0; unit < g.f->block / QT_UNIT; unit += units) {
+        QT_UNROLL
+        for (int first = 0; first < QT_UNIT / 4; first += group / 4) {
+            const unsigned start = unit * QT_UNIT + first * 4;
+            i32x4 dots[QT_QUARTERS][4];
+            qt_gemv_dots(g, decoder, at, unit, first, dots);
+            if (g.f->group) {
+                QT_UNROLL
+                for (int i = 0; i < QT_QUARTERS * g.columns; i++) {
+                    const int q = i / g.columns, c = i % g.columns;
+                    block[q][c] += dots[q][c] * qt_subs(&r, at->record, start / group, q);
+                }
+            } else {
+                qt_gemv_scale(g, at->record, start / g.f->span, at->groups, dots, sums);
+            }
+            at->groups += line;
+        }
+        at->quads += units * 8 * line;
+    }
+    if (g.f->group) {
+        qt_gemv_scale(g, at->record, 0, first_group, block, sums);
+        if (g.f->has_min)
+            qt_gemv_sub_mins(g, at->record, first_group, sums);
+    }
+    at->record += r.bytes;
+}
+
+QT_INLINE void qt_gemv(struct qt_gemv g, const struct qt_job *job) {
+    const struct qt_decoder decoder = qt_decoder_of(g.f, g.f->offset);
+    const uint8_t *strip = job->activations;
+    struct qt_gemv_cursor at = {.record = job->tiles[0]};
+    f32x4 sums[QT_QUARTERS][4] = {{{0}}};
+
+    for (int left = job->depth; left > 0; left -= QT_STRIP) {
+        const int depth = g.f->block == QT_STRIP ? QT_STRIP : QT_MIN(left, QT_STRIP);
+        at.quads = at.groups = strip;
+        for (int done = 0; done < depth; done += g.f->block)
+            qt_gemv_record(g, &decoder, &at, sums);
+        strip += QT_GEMV_LINES * 4 * g.columns;
+    }
+    QT_UNROLL
+    for (int i = 0; i < QT_QUARTERS * g.columns; i++)
+        vec_xst(sums[i % QT_QUARTERS][i / QT_QUARTERS], 0, job->sums + 4 * i);
+}
+
+#define QT_GEMV_INSTANCE(name, format, layout, columns, mma)                                       \
+    static inline void name##_##format(const struct qt_job *job) {                                 \
+        qt_gemv((struct qt_gemv){&qt_formats[QT_##format], layout, columns, mma}, job);            \
+    }
+
+// Returns false for a format without `multiply`.
+static inline bool qt_gemv_kernel(const struct qt_format *f, int columns, qt_job_fn *multiply,
+                                  struct qt_kernel *out) {
+    *out = (struct qt_kernel){
+        .rows = QT_TILE_ROWS,
+        .columns = columns,
+        .quantize = columns == 1 ? qt_gemv_quantize1 : qt_gemv_quantize4,
+        .activation_bytes = QT_GEMV_LINES * 4 * columns,
+        .activation_key =
+            qt_group_of(f) << 20 | f->activation_block << 9 | f->offset << 1 | f->has_min,
+        .multiply = multiply,
+    };
+    return multiply != NULL;
+}

@@ -1,0 +1,62 @@
+// The POWER10 variants. POWER8 and POWER9 run none of them, so there a host keeps its work.
+#include "kernels/portable/portable.h"
+#include "kernels/power/kernels.h"
+#include "variants/catalog.h"
+#include "variants/peak.h"
+
+#define PACKED QT_BIT(QT_PACKED)
+#define EXPANDED QT_BIT(QT_EXPANDED)
+
+// Panels are sized for the 32 KB first-level cache: 512 weights deep as int16, 1024 as bytes.
+// clang-format off
+const struct qt_listing qt_listings[] = {
+    // name                    needs       kernels                     layouts        depth stack  n from, to
+    {"standard/mma/16x8",      QT_CPU_MMA, qt_mma_standard,            QT_PACKED_OR_NATIVE, 1024, 4, 4, 0},
+    {"standard/mma/16x8-dcbt", QT_CPU_MMA, qt_mma_standard_dcbt,       PACKED,              1024, 4, 4, 0},
+    {"standard/mma/16x8",      QT_CPU_MMA, qt_mma_standard_expanded,   EXPANDED,            1024, 4, 4, 0},
+    {"standard/mma/8x8",       QT_CPU_MMA, qt_mma_standard_8x8,        PACKED,              1024, 4, 4, 0},
+    {"pingpong/mma/16x8",      QT_CPU_MMA, qt_mma_pingpong,            PACKED,              1024, 4, 4, 0},
+    {"lxvp/mma/16x8",          QT_CPU_MMA, qt_mma_lxvp,                PACKED,              1024, 4, 4, 0},
+    {"deep/mma/16x8",          QT_CPU_MMA, qt_mma_deep,                QT_PACKED_OR_NATIVE,  512, 4, 4, 0},
+    {"deep/mma/16x8-dcbt",     QT_CPU_MMA, qt_mma_deep_dcbt,           PACKED,               512, 4, 4, 0},
+    {"deep/mma/16x8",          QT_CPU_MMA, qt_mma_deep_expanded,       EXPANDED,             512, 4, 4, 0},
+    {"gemv/vsx/16x1",          QT_CPU_MMA, qt_vsx_gemv1,               PACKED,                 0, 1, 0, 2},
+    {"gemv/vsx/16x1-dcbt",     QT_CPU_MMA, qt_vsx_gemv1_dcbt,          PACKED,                 0, 1, 0, 2},
+    {"gemv/mma/16x1",          QT_CPU_MMA, qt_mma_gemv1,               PACKED,                 0, 1, 0, 2},
+    {"gemv/mma/16x1",          QT_CPU_MMA, qt_mma_gemv1_expanded,      EXPANDED,               0, 1, 0, 2},
+    {"gemv/mma/16x1-dcbt",     QT_CPU_MMA, qt_mma_gemv1_expanded_dcbt, EXPANDED,               0, 1, 0, 2},
+    {"gemv/mma/16x4",          QT_CPU_MMA, qt_mma_gemv4,               PACKED,                 0, 1, 2, 16},
+    {"gemv/mma/16x4",          QT_CPU_MMA, qt_mma_gemv4_expanded,      EXPANDED,               0, 1, 2, 16},
+    {0},
+};
+
+// What ppc-mma-kernels measured on a POWER10: below 8 columns ggml's vec_dot won, but for these.
+#define NARROW_WON (QT_BIT(QT_Q1_0) | QT_BIT(QT_Q2_0) | QT_BIT(QT_PQ2_0))
+#define EXPANDED_WON (QT_BIT(QT_TQ1_0) | QT_BIT(QT_IQ1_S) | QT_BIT(QT_IQ1_M) | \
+                      QT_BIT(QT_IQ2_XXS) | QT_BIT(QT_IQ3_XXS) | QT_BIT(QT_IQ3_S))
+
+const struct qt_default qt_defaults[] = {
+    {"gemv/mma/16x1",     QT_EXPANDED, EXPANDED_WON, 1},
+    {"gemv/vsx/16x1",     QT_PACKED,   NARROW_WON,   7},
+    {QT_HANDOFF_VECDOT,   QT_PACKED,   0,            7},
+    {"gemv/vsx/16x1",     QT_PACKED,   0,            1}, // these two only without a host
+    {"gemv/mma/16x4",     QT_PACKED,   0,            7},
+    {"deep/mma/16x8",     QT_PACKED,   0,            0},
+    {"standard/mma/16x8", QT_PACKED,   0,            0},
+
+    {"gemv/mma/16x4",     QT_EXPANDED, 0,            7},
+    {"deep/mma/16x8",     QT_EXPANDED, 0,            0},
+    {"standard/mma/16x8", QT_EXPANDED, 0,            0},
+
+    {QT_HANDOFF_VECDOT,   QT_NATIVE,   0,            7},
+    {"deep/mma/16x8",     QT_NATIVE,   0,            0},
+    {"standard/mma/16x8", QT_NATIVE,   0,            0},
+    {0},
+};
+// clang-format on
+
+int64_t qt_peak_loop(uint32_t allowed) {
+    if (allowed & qt_cpu_features() & QT_CPU_MMA)
+        return qt_mma_peak(1 << 19);
+    return qt_portable_peak(1 << 15);
+}
