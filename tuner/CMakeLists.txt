@@ -6,6 +6,9 @@ target_link_libraries(qt_cli PUBLIC PkgConfig::JANSSON m)
 
 add_subdirectory(gguf)
 
+add_library(qt_host STATIC host/backends.c host/ggml.c host/locate.c host/search.c)
+target_link_libraries(qt_host PUBLIC qt_db ${CMAKE_DL_LIBS})
+
 # Everything but main(), so that tests can link it.
 add_library(qt_tuner STATIC
   inspect/inspect.c

@@ -39,7 +39,9 @@ struct qt_dimensions {
 // What was not given is 0 or NULL.
 struct qt_options {
     uint32_t given; // enum qt_flag
-    const char *db, *model;
+    const char *db;
+    const char *models[QT_MAX_LIST];
+    int model_count;
     const char *ggml[QT_MAX_GGML];
     int ggml_count;
     bool json;

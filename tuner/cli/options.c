@@ -11,7 +11,7 @@
 enum { LONGEST_BUDGET = 7 * 24 * 3600 };
 
 const struct qt_flag_help qt_shared_flags[QT_SHARED_FLAGS] = {
-    {"model", "FILE", "a GGUF model"},
+    {"model", "FILE", "a GGUF model; may be repeated"},
     {"format", "LIST", "only these formats, such as q4_k,iq2_xxs"},
     {"shape", "LIST", "weight shapes as rows x row length, such as 4096x4096"},
     {"batch", "LIST", "activation columns (tokens), such as 1,8,512"},
@@ -135,7 +135,9 @@ bool qt_set_flag(struct qt_options *options, enum qt_flag flag, const char *valu
     options->given |= flag;
     switch (flag) {
     case QT_FLAG_MODEL:
-        return set_path("model", value, &options->model);
+        if (options->model_count == QT_MAX_LIST)
+            return too_many("model", QT_MAX_LIST);
+        return set_path("model", value, &options->models[options->model_count++]);
     case QT_FLAG_DB:
         return set_path("db", value, &options->db);
     case QT_FLAG_GGML:
