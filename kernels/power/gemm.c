@@ -4,25 +4,27 @@
 
 // The mins of a whole job are one small float product: a rank-one update per group.
 QT_INLINE void subtract_mins(const struct qt_shape *s, const struct qt_job *job, f32x4 (*tile)[4]) {
-    const struct qt_multiply m = {s, QT_QUARTERS, false};
+    const struct qt_multiply m = {.s = s, .quarters = QT_QUARTERS};
     struct qt_chunk at = qt_first_chunk(job, 0);
-    __vector_quad acc[QT_ACCUMULATORS];
+    struct qt_accumulators acc;
     QT_UNROLL
     for (int i = 0; i < QT_ACCUMULATORS; i++)
-        __builtin_mma_xxsetaccz(&acc[i]);
-    for (int left = job->depth; left > 0; left -= s->chunk) {
-        for (int term = 1; term <= s->min_terms; term++) {
-            const struct qt_operands o = qt_operands_at(m, at, term);
-            QT_UNROLL
-            for (int i = 0; i < QT_ACCUMULATORS; i++)
-                __builtin_mma_xvf32gerpp(&acc[i], o.columns[i % 2], o.weights[i / 2]);
-        }
+        __builtin_mma_xxsetaccz(&acc.of[i]);
+    struct qt_operands loaded = qt_operands_at(m, at, 1);
+    for (int left = job->depth - s->chunk;; left -= s->chunk) {
+        QT_UNROLL
+        for (int term = 1; term < s->min_terms; term++)
+            qt_step(m, QT_GER_MIN, &loaded, at, term + 1, &acc);
+        if (left <= 0)
+            break;
         at = qt_lines_on(at, qt_chunk_lines(s));
+        qt_step(m, QT_GER_MIN, &loaded, at, 1, &acc);
     }
+    qt_gers(m, QT_GER_MIN, &loaded, &acc);
     QT_UNROLL
     for (int i = 0; i < QT_ACCUMULATORS; i++) {
         f32x4 mins[4];
-        __builtin_mma_disassemble_acc(mins, &acc[i]);
+        __builtin_mma_disassemble_acc(mins, &acc.of[i]);
         QT_UNROLL
         for (int j = 0; j < 4; j++)
             tile[i][j] += mins[j];
@@ -30,8 +32,14 @@ QT_INLINE void subtract_mins(const struct qt_shape *s, const struct qt_job *job,
 }
 
 void qt_mma_finish(const struct qt_shape *s, const struct qt_job *job, f32x4 (*tile)[4]) {
-    if (s->min_terms)
-        subtract_mins(s, job, tile);
+    if (s->id == QT_SHAPE_min16)
+        subtract_mins(&qt_shapes[QT_SHAPE_min16], job, tile);
+    else if (s->id == QT_SHAPE_min32)
+        subtract_mins(&qt_shapes[QT_SHAPE_min32], job, tile);
+    else if (s->id == QT_SHAPE_min256)
+        subtract_mins(&qt_shapes[QT_SHAPE_min256], job, tile);
+    else if (s->id == QT_SHAPE_wide_min256)
+        subtract_mins(&qt_shapes[QT_SHAPE_wide_min256], job, tile);
     const bool flipped = s->flipped, first = job->first;
     float *const sums = job->sums;
     for (int i = 0; i < QT_ACCUMULATORS; i++) {
@@ -50,15 +58,15 @@ void qt_mma_finish(const struct qt_shape *s, const struct qt_job *job, f32x4 (*t
     }
 }
 
-#define INSTANCE(name, shape, loop, quarters, paired)                                              \
+#define INSTANCE(name, shape, loop, ...)                                                           \
     static void name##_##shape(const struct qt_job *job) {                                         \
-        loop((struct qt_multiply){&qt_shapes[QT_SHAPE_##shape], quarters, paired}, job);           \
+        loop((struct qt_multiply){.s = &qt_shapes[QT_SHAPE_##shape], __VA_ARGS__}, job);           \
     }
-#define FULL(shape, ...) INSTANCE(full, shape, qt_multiply_in_turn, 4, false)
+#define FULL(shape, ...) INSTANCE(full, shape, qt_multiply_in_turn, .quarters = 4)
 #define OTHERS(shape, ...)                                                                         \
-    INSTANCE(half, shape, qt_multiply_in_turn, 2, false)                                           \
-    INSTANCE(lxvp, shape, qt_multiply_in_turn, 4, true)                                            \
-    INSTANCE(pingpong, shape, qt_multiply_pingpong, 2, false)
+    INSTANCE(half, shape, qt_multiply_in_turn, .quarters = 2)                                      \
+    INSTANCE(lxvp, shape, qt_multiply_in_turn, .quarters = 4, .paired = true)                      \
+    INSTANCE(pingpong, shape, qt_multiply_pingpong, .quarters = 2, .pingpong = true)
 QT_STANDARD_SHAPES(FULL)
 QT_DEEP_SHAPES(FULL)
 QT_STANDARD_SHAPES(OTHERS)

@@ -19,7 +19,13 @@ enum {
     QT_GEMV_LINES = 112,
 };
 
+// The vector kernels' lines have one lane, and the MMA kernels' have four.
 qt_quantize_fn qt_gemv_quantize1, qt_gemv_quantize4;
+
+// One column leaves three rows of an accumulator idle, so they take the next three groups, and a
+// drain serves all four. The quads of group g are in lane g % 4 beside zeros, and so is its sum, in
+// line g / 4 * 4.
+qt_quantize_fn qt_gemv_quantize_spread;
 
 struct qt_gemv {
     const struct qt_format *f;
@@ -35,51 +41,67 @@ struct qt_gemv_cursor {
     const uint8_t *groups; // the strip, plus a line for each group that is done
 };
 
+QT_INLINE int qt_gemv_line_bytes(struct qt_gemv g) {
+    return g.mma ? QT_VECTOR : 4;
+}
+
+// Groups per drain.
+QT_INLINE int qt_gemv_spread(struct qt_gemv g) {
+    return g.mma && g.columns == 1 && g.f->group ? 4 : 1;
+}
+
 QT_INLINE u8x16 qt_gemv_lane(struct qt_gemv g, const uint8_t *lines, int line, int column) {
-    return qt_load_splat(lines + 4 * (line * g.columns + column));
+    return qt_load_splat(lines + line * qt_gemv_line_bytes(g) + 4 * column);
 }
 
-// The signed operand of a GER. One column fills all four of an accumulator's rows.
 QT_INLINE u8x16 qt_gemv_line(struct qt_gemv g, const uint8_t *lines, int line) {
-    return g.columns == 1 ? qt_gemv_lane(g, lines, line, 0) : qt_load(lines + line * QT_VECTOR);
+    return g.mma ? qt_load(lines + line * QT_VECTOR) : qt_gemv_lane(g, lines, line, 0);
 }
 
-// Sums value * activation over the group that starts at quad `first` of `unit`.
+// Sums value * activation over the group, or groups, that start at quad `first` of `unit`.
 QT_INLINE void qt_gemv_dots(struct qt_gemv g, const struct qt_decoder *decoder,
                             const struct qt_gemv_cursor *at, int unit, int first,
                             i32x4 dots[QT_QUARTERS][4]) {
-    const int group = qt_group_of(g.f);
-    const u8x16 bias = (u8x16)vec_splats(-g.f->offset & 0xffff);
+    const int depth = qt_group_of(g.f) * qt_gemv_spread(g), quads = QT_MIN(depth, QT_UNIT) / 4;
     __vector_quad acc[QT_QUARTERS];
     QT_UNROLL
     for (int q = 0; q < QT_QUARTERS; q++) {
         if (!g.mma)
             dots[q][0] =
                 g.f->offset ? (i32x4)qt_gemv_line(g, at->groups, QT_GEMV_TERMS) : (i32x4){0};
-        else if (g.f->offset)
-            __builtin_mma_xvi16ger2(&acc[q], qt_gemv_line(g, at->groups, QT_GEMV_SUMS), bias);
-        else
+        else if (depth > QT_UNIT)
             __builtin_mma_xxsetaccz(&acc[q]);
     }
-    for (int u = 0; u < QT_DIV_UP(group, QT_UNIT); u++) {
+    for (int u = 0; u < QT_DIV_UP(depth, QT_UNIT); u++) {
         QT_UNROLL
-        for (int i = 0; i < QT_MIN(group, QT_UNIT) / 4; i++) {
+        for (int i = 0; i < quads; i++) {
             const u8x16 x = qt_gemv_line(g, at->quads, u * 8 + first + i);
             QT_UNROLL
             for (int q = 0; q < QT_QUARTERS; q++) {
                 const u8x16 w = qt_quad(g.f, g.layout, decoder, at->record, unit + u, first + i, q);
-                if (g.mma)
+                if (g.mma && i == 0 && depth <= QT_UNIT)
+                    __builtin_mma_xvi8ger4(&acc[q], x, w);
+                else if (g.mma)
                     __builtin_mma_xvi8ger4pp(&acc[q], x, w);
                 else
                     dots[q][0] = vec_msum((i8x16)x, w, dots[q][0]);
             }
         }
     }
-    if (g.mma) {
+    if (!g.mma)
+        return;
+    // The offset comes last. Started alike, the accumulators would be copies of one, and GCC 12
+    // does not prime the original again after copying it.
+    if (g.f->offset) {
+        const u8x16 bias = (u8x16)vec_splats(-g.f->offset & 0xffff);
         QT_UNROLL
         for (int q = 0; q < QT_QUARTERS; q++)
-            __builtin_mma_disassemble_acc(dots[q], &acc[q]);
+            __builtin_mma_xvi16ger2pp(&acc[q], qt_gemv_line(g, at->groups, QT_GEMV_SUMS), bias);
     }
+    qt_keep_order();
+    QT_UNROLL
+    for (int q = 0; q < QT_QUARTERS; q++)
+        __builtin_mma_disassemble_acc(dots[q], &acc[q]);
 }
 
 // sums += dots * activation scale * weight scale, less the min of a format without sub-mins.
@@ -132,26 +154,28 @@ QT_INLINE void qt_gemv_sub_mins(struct qt_gemv g, const uint8_t *record, const u
 QT_INLINE void qt_gemv_record(struct qt_gemv g, const struct qt_decoder *decoder,
                               struct qt_gemv_cursor *at, f32x4 sums[QT_QUARTERS][4]) {
     const struct qt_record r = qt_record_of(g.f, g.layout);
-    const int group = qt_group_of(g.f), units = QT_DIV_UP(group, QT_UNIT), line = 4 * g.columns;
+    const int spread = qt_gemv_spread(g), depth = qt_group_of(g.f) * spread;
+    const int units = QT_DIV_UP(depth, QT_UNIT), line = qt_gemv_line_bytes(g);
     const uint8_t *first_group = at->groups;
     i32x4 block[QT_QUARTERS][4] = {{{0}}};
 
     for (int unit = 0; unit < g.f->block / QT_UNIT; unit += units) {
         QT_UNROLL
-        for (int first = 0; first < QT_UNIT / 4; first += group / 4) {
+        for (int first = 0; first < QT_UNIT / 4; first += depth / 4) {
             const unsigned start = unit * QT_UNIT + first * 4;
             i32x4 dots[QT_QUARTERS][4];
             qt_gemv_dots(g, decoder, at, unit, first, dots);
             if (g.f->group) {
                 QT_UNROLL
-                for (int i = 0; i < QT_QUARTERS * g.columns; i++) {
-                    const int q = i / g.columns, c = i % g.columns;
-                    block[q][c] += dots[q][c] * qt_subs(&r, at->record, start / group, q);
+                for (int i = 0; i < QT_QUARTERS * g.columns * spread; i++) {
+                    const int q = i % QT_QUARTERS, row = i / QT_QUARTERS;
+                    const unsigned group = start / depth * spread + row % spread;
+                    block[q][row / spread] += dots[q][row] * qt_subs(&r, at->record, group, q);
                 }
             } else {
                 qt_gemv_scale(g, at->record, start / g.f->span, at->groups, dots, sums);
             }
-            at->groups += line;
+            at->groups += spread * line;
         }
         at->quads += units * 8 * line;
     }
@@ -174,11 +198,12 @@ QT_INLINE void qt_gemv(struct qt_gemv g, const struct qt_job *job) {
         at.quads = at.groups = strip;
         for (int done = 0; done < depth; done += g.f->block)
             qt_gemv_record(g, &decoder, &at, sums);
-        strip += QT_GEMV_LINES * 4 * g.columns;
+        strip += QT_GEMV_LINES * qt_gemv_line_bytes(g);
     }
+    float *const out = job->sums;
     QT_UNROLL
     for (int i = 0; i < QT_QUARTERS * g.columns; i++)
-        vec_xst(sums[i % QT_QUARTERS][i / QT_QUARTERS], 0, job->sums + 4 * i);
+        vec_xst(sums[i % QT_QUARTERS][i / QT_QUARTERS], 0, out + 4 * i);
 }
 
 #define QT_GEMV_INSTANCE(name, format, layout, columns, mma)                                       \
@@ -187,16 +212,18 @@ QT_INLINE void qt_gemv(struct qt_gemv g, const struct qt_job *job) {
     }
 
 // Returns false for a format without `multiply`.
-static inline bool qt_gemv_kernel(const struct qt_format *f, int columns, qt_job_fn *multiply,
-                                  struct qt_kernel *out) {
+static inline bool qt_gemv_kernel(struct qt_gemv g, qt_job_fn *multiply, struct qt_kernel *out) {
+    const struct qt_format *f = g.f;
     *out = (struct qt_kernel){
         .rows = QT_TILE_ROWS,
-        .columns = columns,
-        .quantize = columns == 1 ? qt_gemv_quantize1 : qt_gemv_quantize4,
-        .activation_bytes = QT_GEMV_LINES * 4 * columns,
+        .columns = g.columns,
+        .quantize = g.mma ? qt_gemv_quantize4 : qt_gemv_quantize1,
+        .activation_bytes = QT_GEMV_LINES * qt_gemv_line_bytes(g),
         .activation_key =
             qt_group_of(f) << 20 | f->activation_block << 9 | f->offset << 1 | f->has_min,
         .multiply = multiply,
     };
+    if (qt_gemv_spread(g) > 1)
+        out->quantize = qt_gemv_quantize_spread;
     return multiply != NULL;
 }

@@ -32,22 +32,30 @@ static void hinted_expanded1(const struct qt_job *job) {
     instance(job->format, QT_EXPANDED, 1)(job);
 }
 
+static bool describe(const struct qt_format *f, enum qt_layout layout, int columns,
+                     struct qt_kernel *out) {
+    const struct qt_gemv g = {f, layout, columns, true};
+    return qt_gemv_kernel(g, instance(f, layout, columns), out);
+}
+
 bool qt_mma_gemv1(const struct qt_format *f, struct qt_kernel *out) {
-    return qt_gemv_kernel(f, 1, instance(f, QT_PACKED, 1), out);
+    return describe(f, QT_PACKED, 1, out);
 }
 
 bool qt_mma_gemv4(const struct qt_format *f, struct qt_kernel *out) {
-    return qt_gemv_kernel(f, 4, instance(f, QT_PACKED, 4), out);
+    return describe(f, QT_PACKED, 4, out);
 }
 
 bool qt_mma_gemv1_expanded(const struct qt_format *f, struct qt_kernel *out) {
-    return qt_gemv_kernel(f, 1, instance(f, QT_EXPANDED, 1), out);
+    return describe(f, QT_EXPANDED, 1, out);
 }
 
 bool qt_mma_gemv1_expanded_dcbt(const struct qt_format *f, struct qt_kernel *out) {
-    return qt_gemv_kernel(f, 1, f->grid ? hinted_expanded1 : NULL, out);
+    const bool takes = qt_mma_gemv1_expanded(f, out);
+    out->multiply = hinted_expanded1;
+    return takes;
 }
 
 bool qt_mma_gemv4_expanded(const struct qt_format *f, struct qt_kernel *out) {
-    return qt_gemv_kernel(f, 4, instance(f, QT_EXPANDED, 4), out);
+    return describe(f, QT_EXPANDED, 4, out);
 }

@@ -14,9 +14,9 @@ static void hinted(const struct qt_job *job) {
 }
 
 bool qt_vsx_gemv1(const struct qt_format *f, struct qt_kernel *out) {
-    return qt_gemv_kernel(f, 1, instances[f->id], out);
+    return qt_gemv_kernel((struct qt_gemv){f, QT_PACKED, 1, false}, instances[f->id], out);
 }
 
 bool qt_vsx_gemv1_dcbt(const struct qt_format *f, struct qt_kernel *out) {
-    return qt_gemv_kernel(f, 1, hinted, out);
+    return qt_gemv_kernel((struct qt_gemv){f, QT_PACKED, 1, false}, hinted, out);
 }

@@ -14,7 +14,8 @@ enum { QT_ACCUMULATORS = 8, QT_UNROLLED_STEPS = 8 };
 struct qt_multiply {
     const struct qt_shape *s;
     int quarters; // that are multiplied together: 4 on eight accumulators, or 2 on four
-    bool paired;  // load with lxvp
+    bool pingpong;
+    bool paired; // load with lxvp
 };
 
 // A structure, because GCC 12 refuses to convert an array of these to a pointer.
@@ -27,6 +28,13 @@ struct qt_chunk {
     const uint8_t *weights, *columns;
 };
 
+// A chunk's sums, and the part of the tile that they are added to.
+struct qt_drain {
+    struct qt_chunk at;
+    struct qt_accumulators *acc;
+    f32x4 (*tile)[4];
+};
+
 // One line of each.
 struct qt_operands {
     u8x16 weights[QT_QUARTERS], columns[2];
@@ -36,11 +44,25 @@ QT_INLINE struct qt_chunk qt_lines_on(struct qt_chunk at, int lines) {
     return (struct qt_chunk){at.weights + lines * QT_LINE, at.columns + lines * QT_COLUMN_LINE};
 }
 
-QT_INLINE void qt_load_two(bool paired, const void *from, u8x16 two[2]) {
-    if (paired) {
-        __vector_pair pair = *(const __vector_pair *)from;
-        __builtin_vsx_disassemble_pair(two, &pair);
-    } else {
+// GCC before 15 copies both halves out of a __vector_pair, which costs more than lxvp saves. So
+// the pair's registers are named here. The one with the higher number gets the lower address.
+#define QT_LXVP(pair, even, odd)                                                                   \
+    case pair: {                                                                                   \
+        register u8x16 high __asm__(even), low __asm__(odd);                                       \
+        __asm__("lxvp%X2 %x0,%2" : "=v"(high), "=v"(low) : "m"(*(const u8x16(*)[2])from));         \
+        two[0] = low, two[1] = high;                                                               \
+    } break;
+
+// `pair` is one of six register pairs, or negative for plain loads.
+QT_INLINE void qt_load_two(int pair, const uint8_t *from, u8x16 two[2]) {
+    switch (pair) {
+        QT_LXVP(0, "v0", "v1")
+        QT_LXVP(1, "v2", "v3")
+        QT_LXVP(2, "v4", "v5")
+        QT_LXVP(3, "v6", "v7")
+        QT_LXVP(4, "v8", "v9")
+        QT_LXVP(5, "v10", "v11")
+    default:
         two[0] = qt_load(from);
         two[1] = qt_load(from + QT_VECTOR);
     }
@@ -48,15 +70,16 @@ QT_INLINE void qt_load_two(bool paired, const void *from, u8x16 two[2]) {
 
 QT_INLINE struct qt_operands qt_operands_at(struct qt_multiply m, struct qt_chunk at, int line) {
     struct qt_operands o;
+    const int pairs = line % 2 * 3;
     at = qt_lines_on(at, line);
-    qt_load_two(m.paired, at.columns, o.columns);
+    qt_load_two(m.paired ? pairs : -1, at.columns, o.columns);
     QT_UNROLL
     for (int q = 0; q < m.quarters; q += 2)
-        qt_load_two(m.paired, at.weights + q * QT_VECTOR, o.weights + q);
+        qt_load_two(m.paired ? pairs + 1 + q / 2 : -1, at.weights + q * QT_VECTOR, o.weights + q);
     return o;
 }
 
-enum qt_ger { QT_GER_BIAS, QT_GER_FIRST, QT_GER_NEXT };
+enum qt_ger { QT_GER_BIAS, QT_GER_FIRST, QT_GER_NEXT, QT_GER_MIN };
 
 QT_INLINE void qt_gers(struct qt_multiply m, enum qt_ger kind, const struct qt_operands *o,
                        struct qt_accumulators *acc) {
@@ -64,7 +87,9 @@ QT_INLINE void qt_gers(struct qt_multiply m, enum qt_ger kind, const struct qt_o
     for (int i = 0; i < 2 * m.quarters; i++) {
         const u8x16 w = o->weights[i / 2], x = o->columns[i % 2];
         const u8x16 a = m.s->flipped ? w : x, b = m.s->flipped ? x : w;
-        if (kind == QT_GER_BIAS || (kind == QT_GER_FIRST && m.s->wide))
+        if (kind == QT_GER_MIN)
+            __builtin_mma_xvf32gerpp(&acc->of[i], a, b);
+        else if (kind == QT_GER_BIAS || (kind == QT_GER_FIRST && m.s->wide))
             __builtin_mma_xvi16ger2(&acc->of[i], a, b);
         else if (kind == QT_GER_FIRST)
             __builtin_mma_xvi8ger4(&acc->of[i], a, b);
@@ -75,43 +100,62 @@ QT_INLINE void qt_gers(struct qt_multiply m, enum qt_ger kind, const struct qt_o
     }
 }
 
-// The integer sums of a chunk.
-QT_INLINE void qt_products(struct qt_multiply m, struct qt_chunk at, struct qt_accumulators *acc) {
-    const int steps = qt_steps(m.s), unrolled = QT_MIN(steps, QT_UNROLLED_STEPS);
-    if (qt_is_biased(m.s)) {
-        const struct qt_operands terms = qt_operands_at(m, at, 1);
-        qt_gers(m, QT_GER_BIAS, &terms, acc);
-    } else if (steps > unrolled) {
-        QT_UNROLL
-        for (int i = 0; i < 2 * m.quarters; i++)
-            __builtin_mma_xxsetaccz(&acc->of[i]);
-    }
-    const bool started = qt_is_biased(m.s) || steps > unrolled;
-    at = qt_lines_on(at, qt_header_lines(m.s));
-    for (int done = 0; done < steps; done += unrolled, at = qt_lines_on(at, unrolled)) {
-        QT_UNROLL
-        for (int step = 0; step < unrolled; step++) {
-            const struct qt_operands o = qt_operands_at(m, at, step);
-            qt_gers(m, started || step ? QT_GER_NEXT : QT_GER_FIRST, &o, acc);
-        }
+// Multiplies the operands that are loaded while it loads the next, from `line` of `at`.
+QT_INLINE void qt_step(struct qt_multiply m, enum qt_ger kind, struct qt_operands *loaded,
+                       struct qt_chunk at, int line, struct qt_accumulators *acc) {
+    const struct qt_operands next = qt_operands_at(m, at, line);
+    qt_keep_order();
+    qt_gers(m, kind, loaded, acc);
+    qt_keep_order();
+    *loaded = next;
+}
+
+// Adds accumulator i to the tile. Its four vectors belong to the signed side, and their lanes to
+// the unsigned one.
+QT_INLINE void qt_drain(struct qt_multiply m, const struct qt_drain *d, int i) {
+    const uint8_t *w = d->at.weights + i / 2 * QT_VECTOR, *x = d->at.columns + i % 2 * QT_VECTOR;
+    i32x4 sums[4];
+    __builtin_mma_disassemble_acc(sums, &d->acc->of[i]);
+    QT_UNROLL
+    for (int j = 0; j < 4; j++) {
+        const f32x4 w_scale = (f32x4)(m.s->flipped ? qt_load_splat(w + 4 * j) : qt_load(w));
+        const f32x4 x_scale = (f32x4)(m.s->flipped ? qt_load(x) : qt_load_splat(x + 4 * j));
+        d->tile[i][j] = vec_madd(qt_to_float(sums[j]) * x_scale, w_scale, d->tile[i][j]);
     }
 }
 
-// An accumulator's four vectors belong to its signed side, and their lanes to the unsigned one.
-QT_INLINE void qt_drain(struct qt_multiply m, struct qt_chunk at, struct qt_accumulators *acc,
-                        f32x4 (*tile)[4]) {
+QT_INLINE void qt_drain_all(struct qt_multiply m, const struct qt_drain *d) {
     QT_UNROLL
-    for (int i = 0; i < 2 * m.quarters; i++) {
-        const uint8_t *w = at.weights + i / 2 * QT_VECTOR, *x = at.columns + i % 2 * QT_VECTOR;
-        i32x4 sums[4];
-        __builtin_mma_disassemble_acc(sums, &acc->of[i]);
+    for (int i = 0; i < 2 * m.quarters; i++)
+        qt_drain(m, d, i);
+    qt_keep_order();
+}
+
+// The integer sums of a chunk. The accumulators of `other` drain while its last GERs run.
+QT_INLINE void qt_products(struct qt_multiply m, struct qt_chunk at, struct qt_accumulators *acc,
+                           const struct qt_drain *other) {
+    const int header = qt_header_lines(m.s), biased = qt_is_biased(m.s);
+    const int steps = qt_steps(m.s) + biased;
+    // The bias terms are the line before the first step.
+    at = qt_lines_on(at, header - biased);
+    struct qt_operands loaded = qt_operands_at(m, at, 0);
+    qt_step(m, biased ? QT_GER_BIAS : QT_GER_FIRST, &loaded, at, 1, acc);
+
+    // GCC copies named registers and a second set of accumulators around an inner loop.
+    const int rounds = m.paired || m.pingpong ? 0 : (steps - 2) / QT_UNROLLED_STEPS;
+    for (int round = 0; round < rounds; round++, at = qt_lines_on(at, QT_UNROLLED_STEPS)) {
         QT_UNROLL
-        for (int j = 0; j < 4; j++) {
-            const f32x4 w_scale = (f32x4)(m.s->flipped ? qt_load_splat(w + 4 * j) : qt_load(w));
-            const f32x4 x_scale = (f32x4)(m.s->flipped ? qt_load(x) : qt_load_splat(x + 4 * j));
-            tile[i][j] = vec_madd(qt_to_float(sums[j]) * x_scale, w_scale, tile[i][j]);
-        }
+        for (int step = 1; step <= QT_UNROLLED_STEPS; step++)
+            qt_step(m, QT_GER_NEXT, &loaded, at, step + 1, acc);
     }
+    const int last = steps - 1 - rounds * QT_UNROLLED_STEPS;
+    QT_UNROLL
+    for (int step = 1; step < last; step++)
+        qt_step(m, QT_GER_NEXT, &loaded, at, step + 1, acc);
+    qt_gers(m, QT_GER_NEXT, &loaded, acc);
+    qt_keep_order();
+    if (other)
+        qt_drain_all(m, other);
 }
 
 // Subtracts the mins from a tile, and writes it to the job's sums.
@@ -121,20 +165,24 @@ QT_INLINE struct qt_chunk qt_first_chunk(const struct qt_job *job, int quarter) 
     return (struct qt_chunk){(const uint8_t *)job->panel + quarter * QT_VECTOR, job->activations};
 }
 
+QT_INLINE void qt_clear(f32x4 (*tile)[4]) {
+    QT_UNROLL
+    for (int i = 0; i < 4 * QT_ACCUMULATORS; i++)
+        tile[i / 4][i % 4] = (f32x4){0};
+}
+
 // Multiplies and drains in turn.
 QT_INLINE void qt_multiply_in_turn(struct qt_multiply m, const struct qt_job *job) {
     f32x4 tile[QT_ACCUMULATORS][4];
     for (int quarter = 0; quarter < QT_QUARTERS; quarter += m.quarters) {
-        struct qt_chunk at = qt_first_chunk(job, quarter);
         f32x4 part[QT_ACCUMULATORS][4];
-        QT_UNROLL
-        for (int i = 0; i < 8 * m.quarters; i++)
-            part[i / 4][i % 4] = (f32x4){0};
+        qt_clear(part);
+        struct qt_accumulators acc;
+        struct qt_drain chunk = {qt_first_chunk(job, quarter), &acc, part};
         for (int left = job->depth; left > 0; left -= m.s->chunk) {
-            struct qt_accumulators acc;
-            qt_products(m, at, &acc);
-            qt_drain(m, at, &acc, part);
-            at = qt_lines_on(at, qt_chunk_lines(m.s));
+            qt_products(m, chunk.at, &acc, NULL);
+            qt_drain_all(m, &chunk);
+            chunk.at = qt_lines_on(chunk.at, qt_chunk_lines(m.s));
         }
         QT_UNROLL
         for (int i = 0; i < 8 * m.quarters; i++)
@@ -145,20 +193,20 @@ QT_INLINE void qt_multiply_in_turn(struct qt_multiply m, const struct qt_job *jo
 
 // The tile's upper and lower 8 rows take turns: one's GERs issue while the other drains.
 QT_INLINE void qt_multiply_pingpong(struct qt_multiply m, const struct qt_job *job) {
-    f32x4 tile[QT_ACCUMULATORS][4] = {{{0}}};
-    struct qt_chunk upper = qt_first_chunk(job, 0), lower = qt_first_chunk(job, 2);
+    f32x4 tile[QT_ACCUMULATORS][4];
+    qt_clear(tile);
     struct qt_accumulators ping, pong;
-    qt_products(m, upper, &ping);
+    struct qt_drain upper = {qt_first_chunk(job, 0), &ping, tile};
+    struct qt_drain lower = {qt_first_chunk(job, 2), &pong, tile + 4};
+    qt_products(m, upper.at, &ping, NULL);
     for (int left = job->depth - m.s->chunk;; left -= m.s->chunk) {
-        qt_products(m, lower, &pong);
-        qt_drain(m, upper, &ping, tile);
+        qt_products(m, lower.at, &pong, &upper);
         if (left <= 0)
             break;
-        upper = qt_lines_on(upper, qt_chunk_lines(m.s));
-        qt_products(m, upper, &ping);
-        qt_drain(m, lower, &pong, tile + 4);
-        lower = qt_lines_on(lower, qt_chunk_lines(m.s));
+        upper.at = qt_lines_on(upper.at, qt_chunk_lines(m.s));
+        qt_products(m, upper.at, &ping, &lower);
+        lower.at = qt_lines_on(lower.at, qt_chunk_lines(m.s));
     }
-    qt_drain(m, lower, &pong, tile + 4);
+    qt_drain_all(m, &lower);
     qt_mma_finish(m.s, job, tile);
 }

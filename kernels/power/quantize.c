@@ -157,3 +157,21 @@ void qt_gemv_quantize4(const struct qt_format *f, const float *const *x, int col
                        void *out) {
     quantize_gemv(f, x, columns, depth, 4, out);
 }
+
+void qt_gemv_quantize_spread(const struct qt_format *f, const float *const *x, int columns,
+                             int depth, void *out) {
+    qt_gemv_quantize4(f, x, columns, depth, out);
+    uint32_t(*lines)[4] = out;
+    for (int start = 0; start < depth; start += QT_STRIP, lines += QT_GEMV_LINES) {
+        for (int group = 0; group < QT_STRIP / f->group; group++) {
+            const int lane = group % 4, quads = f->group / 4;
+            if (lane == 0)
+                continue;
+            lines[QT_GEMV_SUMS + group - lane][lane] = lines[QT_GEMV_SUMS + group][0];
+            for (int i = group * quads; i < (group + 1) * quads; i++) {
+                lines[QT_GEMV_QUADS + i][lane] = lines[QT_GEMV_QUADS + i][0];
+                lines[QT_GEMV_QUADS + i][0] = 0;
+            }
+        }
+    }
+}

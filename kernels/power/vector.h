@@ -53,6 +53,12 @@ QT_INLINE void qt_transpose(u32x4 v[4]) {
     v[3] = (u32x4)vec_mergel(b, d);
 }
 
+// Stops the compiler from moving instructions across it. Left alone, GCC sinks each load to its
+// use, and mixes GERs with drains until it has to copy accumulators.
+QT_INLINE void qt_keep_order(void) {
+    __asm__ volatile("" ::: "memory");
+}
+
 // Starts an ascending prefetch stream. With TH = 8, dcbt reads its operand as a cache block's
 // address and flags; "unlimited/go" suits tiles, which follow one another in memory.
 QT_INLINE void qt_hint_stream(const void *start) {
