@@ -1,0 +1,316 @@
+// The `standard` and `deep` products, for every engine. The file that includes this one has
+// defined the vectors, their ORDER, and dot(sum, rows, columns, lane).
+//
+// Nothing overflows: a biased accumulator takes at most 256 products of 128 and 127, less than
+// 2^22, and a strip's weighted total is less than 2^28.
+#pragma once
+
+#include "kernels/arm/operands.h"
+
+// A vector of rows and a bundle of columns feed this many accumulators, one per lane of the bundle.
+enum { LANES = ORDER == QT_QUADS ? 4 : 1, MAX_REGISTERS = 16 };
+
+// SVE has no arrays of vectors. Pointers to single ones fold away as the loops unroll.
+#define FOUR(prefix) prefix##0, prefix##1, prefix##2, prefix##3
+#define REGISTERS(type, name)                                                                      \
+    type FOUR(name##_a), FOUR(name##_b), FOUR(name##_c), FOUR(name##_d);                           \
+    type *const name[] = {FOUR(&name##_a), FOUR(&name##_b), FOUR(&name##_c), FOUR(&name##_d)}
+
+// A register tile and where it stands in its operands. Accumulators go down its rows first.
+struct tile {
+    struct qt_scheme scheme;
+    int vectors, bundles, registers;
+    struct qt_panel_layout panel_layout;
+    struct qt_bundle_layout bundle_layout;
+};
+
+QT_INLINE int vector_of(struct tile t, int i) {
+    return i % t.vectors;
+}
+
+QT_INLINE int bundle_of(struct tile t, int i) {
+    return i / t.vectors / LANES;
+}
+
+QT_INLINE int lane_of(struct tile t, int i) {
+    return i / t.vectors % LANES;
+}
+
+// The same address, but the compiler cannot know: each use is then a load, for which there is
+// room, and not a register copy, which takes a product's issue slot.
+QT_INLINE const char *afresh(const char **at) {
+    __asm__ volatile("" : "+r"(*at));
+    return *at;
+}
+
+// Keeps accumulator i in a register of its own. Left alone, GCC moves them about between products.
+QT_INLINE vints pinned(vints acc, int i) {
+#if !defined(__clang__) && !defined(QT_SANITIZED)
+#define PIN(number)                                                                                \
+    if (i == 31 - (number)) {                                                                      \
+        register vints fixed __asm__("v" #number) = acc;                                           \
+        __asm__("" : "+w"(fixed));                                                                 \
+        return fixed;                                                                              \
+    }
+    // clang-format off
+    PIN(31) PIN(30) PIN(29) PIN(28) PIN(27) PIN(26) PIN(25) PIN(24)
+    PIN(23) PIN(22) PIN(21) PIN(20) PIN(19) PIN(18) PIN(17) PIN(16)
+    // clang-format on
+#endif
+    (void)i;
+    return acc;
+}
+
+// Sets every accumulator to the 32-bit word that fills `line`.
+QT_INLINE void start(struct tile t, vints *const *acc, const int32_t *line) {
+    const char *at = (const char *)line;
+    QT_UNROLL
+    for (int i = 0; i < t.registers; i++)
+        *acc[i] = load_ints(afresh(&at));
+}
+
+#define LINE_OF(x) {x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x}
+static const _Alignas(QT_LINE) int32_t zeros[] = LINE_OF(0), biases[] = LINE_OF(QT_BIAS_BITS),
+                                       digit_biases[] = LINE_OF(QT_BIAS_BITS >> QT_DIGIT_BITS);
+
+QT_INLINE void add_products(struct tile t, vints *const *acc, const char *weights,
+                            const char *activations, int depth) {
+    const char *bundles[MAX_REGISTERS];
+    QT_UNROLL
+    for (int b = 0; b < t.bundles; b++) { // SVE's loads reach only 128 bytes from a register
+        bundles[b] = activations + b * t.bundle_layout.bytes;
+        afresh(&bundles[b]);
+    }
+    QT_UNROLL
+    for (int step = 0; step < depth / qt_step(ORDER); step++) {
+        const char *line = weights + step * t.panel_layout.line;
+        QT_UNROLL
+        for (int i = 0; i < t.registers; i++)
+            *acc[i] = pinned(dot(*acc[i], load_rows(line + vector_of(t, i) * vector_bytes()),
+                          load_columns(bundles[bundle_of(t, i)] + step * 16), lane_of(t, i)), i);
+    }
+}
+
+// Where k lies in a strip of a bundle.
+QT_INLINE size_t activation_offset(size_t k) {
+    return k / qt_step(ORDER) * 16;
+}
+
+// sum + x * the float that accumulator i's column has at `floats`.
+QT_INLINE vfloats add_by_column(struct tile t, int i, vfloats sum, vfloats x, const char *floats) {
+    const vfloats columns = load_column_floats(floats + bundle_of(t, i) * t.bundle_layout.bytes);
+    return LANES > 1 ? add_lane_product(sum, x, columns, lane_of(t, i))
+                     : add_product(sum, x, columns);
+}
+
+QT_INLINE vfloats row_floats(struct tile t, int i, const char *line) {
+    return load_floats(line + vector_of(t, i) * vector_bytes());
+}
+
+// The fix-up of biased accumulators, in two multiply-adds. The first, (QT_BIAS + acc) * factor -
+// QT_BIAS * factor, rounds once: it removes the bias, converts and scales at the same time.
+QT_INLINE void drain(struct tile t, vfloats *const *sum, vints *const *acc, const char *factors,
+                     const char *scales, const char *column_sums) {
+    const char *unbias = factors + t.panel_layout.line;
+    REGISTERS(vfloats, scaled);
+    QT_UNROLL
+    for (int i = 0; i < t.registers; i++) {
+        const vfloats biased = as_floats(*acc[i]), factor = row_floats(t, i, factors);
+        *scaled[i] = t.scheme.wide ? times(add(biased, floats_of(-QT_BIAS)), factor)
+                                   : add_product(row_floats(t, i, afresh(&unbias)), biased, factor);
+    }
+    if (!t.scheme.deep && t.scheme.min_span) {
+        QT_UNROLL
+        for (int i = 0; i < t.registers; i++)
+            *scaled[i] = add_by_column(
+                t, i, *scaled[i], row_floats(t, i, factors + 2 * t.panel_layout.line), column_sums);
+    }
+    QT_UNROLL
+    for (int i = 0; i < t.registers; i++)
+        *sum[i] = add_by_column(t, i, *sum[i], *scaled[i], scales);
+}
+
+QT_INLINE void add_standard_strip(struct tile t, vfloats *const *sum, const char *panel,
+                                  const char *bundles, int depth) {
+    const char *factors = panel + t.panel_layout.factors;
+    const char *column_sums = bundles + t.bundle_layout.sums, *activations = bundles;
+    REGISTERS(vints, acc);
+    for (unsigned k = 0; k < (unsigned)depth; k += t.scheme.group) {
+        start(t, acc, biases);
+        add_products(t, acc, panel, activations, t.scheme.group);
+        drain(t, sum, acc, factors, bundles + t.bundle_layout.scales + k / QT_UNIT * 16,
+              column_sums);
+        panel += t.scheme.group * QT_TILE_ROWS;
+        activations += activation_offset(t.scheme.group);
+        factors += t.panel_layout.group_bytes;
+        column_sums += 16;
+    }
+}
+
+QT_INLINE void add_folded_strip(struct tile t, vfloats *const *sum, const char *panel,
+                                const char *bundles) {
+    REGISTERS(vints, acc);
+    start(t, acc, biases);
+    for (size_t k = 0; k < QT_STRIP; k += QT_UNIT)
+        add_products(t, acc, panel + k * QT_TILE_ROWS, bundles + activation_offset(k), QT_UNIT);
+    drain(t, sum, acc, panel + t.panel_layout.factors, bundles + t.bundle_layout.scales, NULL);
+}
+
+// Summation by parts. With running[g] the products up to the end of group g,
+//
+//     sum of sub[g] * (running[g] - running[g - 1]) = sum of (sub[g] - sub[g + 1]) * running[g]
+//
+// so a group costs one integer multiply-add, and the accumulators never start again.
+QT_INLINE void add_strip_by_parts(struct tile t, vfloats *const *sum, const char *panel,
+                                  const char *bundles) {
+    const char *differences = panel + t.panel_layout.differences;
+    REGISTERS(vints, running);
+    REGISTERS(vints, total);
+    start(t, running, zeros);
+    start(t, total, zeros);
+    for (size_t k = 0; k < QT_STRIP; k += t.scheme.group, differences += t.panel_layout.line) {
+        add_products(t, running, panel + k * QT_TILE_ROWS, bundles + activation_offset(k),
+                     t.scheme.group);
+        QT_UNROLL
+        for (int i = 0; i < t.registers; i++)
+            *total[i] = add_int_product(*total[i], *running[i],
+                                        load_ints(differences + vector_of(t, i) * vector_bytes()));
+    }
+    QT_UNROLL
+    for (int i = 0; i < t.registers; i++) {
+        const vfloats scaled =
+            times(to_floats(*total[i]), row_floats(t, i, panel + t.panel_layout.factors));
+        *sum[i] = add_by_column(t, i, *sum[i], scaled, bundles + t.bundle_layout.scales);
+    }
+}
+
+// The mins of a strip are a small product of their own: sub-mins by the groups' sums.
+QT_INLINE void add_mins(struct tile t, vfloats *const *sum, const char *panel,
+                        const char *bundles) {
+    const char *sub_mins = panel + t.panel_layout.sub_mins;
+    const int groups = QT_STRIP / t.scheme.min_span;
+    REGISTERS(vints, acc);
+    start(t, acc, digit_biases);
+    add_products(t, acc, sub_mins, bundles + activation_offset(QT_HIGH_DIGITS), groups);
+    QT_UNROLL
+    for (int i = 0; i < t.registers; i++)
+        *acc[i] = shift_digit(*acc[i]);
+    add_products(t, acc, afresh(&sub_mins), bundles + activation_offset(QT_LOW_DIGITS), groups);
+    drain(t, sum, acc, panel + t.panel_layout.factors + 2 * t.panel_layout.line,
+          bundles + t.bundle_layout.scales, NULL);
+}
+
+QT_INLINE void write_sums(struct tile t, vfloats *const *sum, char *out, bool first) {
+    QT_UNROLL
+    for (int i = 0; i < t.registers; i++) {
+        int column = i / t.vectors, vector = vector_of(t, i);
+        vfloats x = *sum[i];
+        if (ORDER == QT_OCTETS) {
+            x = column_of(*sum[i & ~1], *sum[i | 1], i % 2);
+            column = 2 * column + i % 2;
+            vector /= 2;
+        }
+        char *at = out + column * QT_LINE + vector * vector_bytes();
+        store_floats(at, first ? x : add(x, load_floats(at)));
+    }
+}
+
+// Passes a register tile of `rows` by `columns`, at 128 bits, down the panel.
+QT_INLINE void multiply(const struct qt_job *job, struct qt_scheme scheme, int rows, int columns) {
+    const bool by_parts = scheme.deep && scheme.group < QT_STRIP;
+    const struct tile t = {.scheme = scheme,
+                           .vectors = rows * qt_step(ORDER) / 16,
+                           .bundles = columns / qt_bundle_columns(ORDER),
+                           .registers = rows * columns / 4,
+                           .panel_layout = qt_panel_layout_of(ORDER, scheme),
+                           .bundle_layout = qt_bundle_layout_of(ORDER, scheme)};
+    for (int row = 0; row < QT_TILE_ROWS; row += rows * vector_bytes() / 16) {
+        const char *panel = (const char *)job->panel + row * qt_step(ORDER);
+        const char *bundles = job->activations;
+        REGISTERS(vfloats, sum);
+        QT_UNROLL
+        for (int i = 0; i < t.registers; i++)
+            *sum[i] = floats_of(0);
+        for (int left = job->depth; left > 0; left -= QT_STRIP) {
+            if (!scheme.deep)
+                add_standard_strip(t, sum, panel, bundles, QT_MIN(left, QT_STRIP));
+            else if (by_parts)
+                add_strip_by_parts(t, sum, panel, bundles);
+            else
+                add_folded_strip(t, sum, panel, bundles);
+            if (scheme.deep && scheme.min_span)
+                add_mins(t, sum, panel, bundles);
+            panel += t.panel_layout.bytes;
+            bundles += qt_bundles_bytes(ORDER, scheme, columns);
+        }
+        if (job->first)
+            write_sums(t, sum, (char *)(job->sums + row), true);
+        else
+            write_sums(t, sum, (char *)(job->sums + row), false);
+    }
+}
+
+static void unpack_standard(const struct qt_job *job) {
+    qt_unpack_panel(ORDER, false, job);
+}
+
+static void unpack_deep(const struct qt_job *job) {
+    qt_unpack_panel(ORDER, true, job);
+}
+
+// `multiplies` has an entry for each scheme and for none.
+static bool describe(const struct qt_format *f, bool deep, int columns, qt_quantize_fn *quantize,
+                     qt_job_fn *const *multiplies, struct qt_kernel *out) {
+    const enum qt_scheme_id id = qt_scheme_of(f, deep);
+    if (!multiplies[id])
+        return false;
+    const struct qt_scheme scheme = qt_schemes[id];
+    *out = (struct qt_kernel){.rows = QT_TILE_ROWS,
+                              .columns = columns,
+                              .quantize = quantize,
+                              .activation_bytes = qt_bundles_bytes(ORDER, scheme, columns),
+                              .activation_key = f->activation_block << 8 | scheme.min_span,
+                              .unpack = deep ? unpack_deep : unpack_standard,
+                              .panel_bytes = qt_panel_layout_of(ORDER, scheme).bytes,
+                              .multiply = multiplies[id]};
+    return true;
+}
+
+// The products alone, back to back.
+QT_INLINE int64_t peak(int rounds) {
+    const struct tile t = {.vectors = 1, .registers = MAX_REGISTERS};
+    const char *operands = (const char *)biases;
+    float sink[QT_LINE / sizeof(float)];
+    REGISTERS(vints, acc);
+    start(t, acc, zeros);
+    for (int round = 0; round < rounds; round++) {
+        const vbytes columns = load_columns(afresh(&operands));
+        QT_UNROLL
+        for (int i = 0; i < t.registers; i++) // plain NEON would share equal products
+            *acc[i] = dot(*acc[i], ORDER == QT_PAIRS ? load_rows(afresh(&operands)) : columns,
+                          columns, 0);
+    }
+    QT_UNROLL
+    for (int i = 0; i < t.registers; i++) {
+        store_floats(sink, as_floats(*acc[i]));
+        __asm__ volatile("" : : "r"(sink) : "memory");
+    }
+    return (int64_t)rounds * t.registers * vector_bytes() * qt_step(ORDER) / 4;
+}
+
+// Names the instances of a lookup of arm.h, for the given schemes.
+#define TILE_INSTANCE(scheme, fields, name, rows, columns)                                         \
+    static void name##_##scheme(const struct qt_job *job) {                                        \
+        multiply(job, qt_schemes[QT_##scheme], rows, columns);                                     \
+    }
+#define TILE_ENTRY(scheme, fields, name) [QT_##scheme] = name##_##scheme,
+#define TILE_KERNELS(name, deep, SCHEMES, rows, columns)                                           \
+    SCHEMES(TILE_INSTANCE, name, rows, columns)                                                    \
+    static void name##_quantize(const struct qt_format *f, const float *const *x, int count,       \
+                                int depth, void *out) {                                            \
+        qt_quantize_bundles(ORDER, deep, columns, f, x, count, depth, out);                        \
+    }                                                                                              \
+    bool qt_##name(const struct qt_format *f, struct qt_kernel *out) {                             \
+        static qt_job_fn *const multiplies[QT_NO_SCHEME + 1] = {SCHEMES(TILE_ENTRY, name)};        \
+        return describe(f, deep, columns, name##_quantize, multiplies, out);                       \
+    }
