@@ -21,6 +21,10 @@ struct qt_job {
     int columns; // that are wanted, 1 or more; a kernel may compute all of its own
     bool first;  // store the sums; otherwise add to them
     float *sums; // [kernel's columns][kernel's rows]
+
+    // A kernel without a panel may take native weights: tiles[0] is then the first of `rows` rows.
+    int rows;
+    size_t row_stride;
 };
 
 // Quantizes x[0..columns)[0..depth). The tile's other columns may be left dirty only if the

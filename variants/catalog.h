@@ -6,8 +6,8 @@
 #define QT_BIT(n) (1u << (n))
 #define QT_PACKED_OR_NATIVE (QT_BIT(QT_PACKED) | QT_BIT(QT_NATIVE))
 
-// Becomes one variant per layout, named "NAME-LAYOUT". On native weights the driver transcodes a
-// panel at a time, so only kernels with a panel can take them. A name that starts with "gemv/"
+// Becomes one variant per layout, named "NAME-LAYOUT". For a kernel with a panel, the driver
+// transcodes native weights to packed ones a panel at a time. A name that starts with "gemv/"
 // becomes two variants: "grid-gemv/" takes the grid formats and "gemv/" the rest.
 struct qt_listing {
     const char *name;

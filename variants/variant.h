@@ -21,6 +21,14 @@ struct qt_product {
     const int64_t *x_offsets, *y_offsets;
 };
 
+static inline const float *qt_input_column(const struct qt_product *p, int64_t column) {
+    return p->x + (p->x_offsets ? p->x_offsets[column] : column * p->x_stride);
+}
+
+static inline float *qt_output_column(const struct qt_product *p, int64_t column) {
+    return p->y + (p->y_offsets ? p->y_offsets[column] : column * p->y_stride);
+}
+
 // Products of one format and shape that run as one: a dense tensor, the slices of a batched one,
 // or the experts of a mixture.
 struct qt_problem {

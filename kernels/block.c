@@ -1,0 +1,53 @@
+#include "kernels/block.h"
+
+#include "kernels/formats/decoders.h"
+
+#define DECODER(format, ...) qt_decode_##format,
+static qt_decoder *const decoders[QT_FORMAT_COUNT] = {QT_FORMATS(DECODER)};
+
+void qt_decode(enum qt_format_id format, const void *blocks, int weights, struct qt_block *out) {
+    const int block = qt_formats[format].block, bytes = qt_formats[format].block_bytes;
+    for (int index = 0; index * block < weights; index++)
+        decoders[format]((const uint8_t *)blocks + index * bytes, index, out);
+}
+
+float qt_half_to_float(uint16_t bits) {
+    const uint32_t exponent = bits >> 10 & 31, fraction = bits & 1023;
+    const uint32_t biased = exponent == 31 ? 255 : exponent + 112;
+    const float size =
+        exponent ? qt_float_from_bits(biased << 23 | fraction << 13) : (float)fraction * 0x1p-24f;
+    return bits >> 15 ? -size : size;
+}
+
+float qt_scale_to_float(const struct qt_format *f, uint16_t bits) {
+    if (f->scale_type == QT_SCALE_E8M0)
+        return qt_float_from_bits(bits < 2 ? 0x200000u << bits : (bits - 1u) << 23);
+    return f->unit * qt_half_to_float(f->scale_type == QT_SCALE_E4M3 ? bits << 7 : bits);
+}
+
+float qt_block_scale(const struct qt_format *f, const struct qt_block *block, int i) {
+    const float scale = qt_scale_to_float(f, block->scale[i / f->span]);
+    return f->group ? scale * (float)block->sub[i / f->group] : scale;
+}
+
+float qt_block_min(const struct qt_format *f, const struct qt_block *block, int i) {
+    if (!f->has_min)
+        return 0;
+    const float min = qt_half_to_float(block->min[i / f->span]);
+    return f->group ? min * (float)block->sub_min[i / f->group] : min;
+}
+
+void qt_dequantize(enum qt_format_id format, const void *blocks, int64_t k, float *out) {
+    const struct qt_format *f = &qt_formats[format];
+    for (int64_t start = 0; start < k; start += QT_STRIP) {
+        const int weights = (int)QT_MIN(k - start, QT_STRIP);
+        struct qt_block block;
+        qt_decode(format, (const uint8_t *)blocks + qt_row_bytes(format, start), weights, &block);
+        for (int group = 0; group < weights; group += 16) {
+            const float scale = qt_block_scale(f, &block, group);
+            const float min = qt_block_min(f, &block, group);
+            for (int i = group; i < group + 16; i++)
+                out[start + i] = scale * (float)qt_value(f, block.codes[i]) - min;
+        }
+    }
+}

@@ -1,0 +1,1 @@
+target_sources(qt_kernels PRIVATE cpu.c)

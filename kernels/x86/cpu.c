@@ -1,0 +1,43 @@
+#include "kernels/cpu.h"
+
+#include <cpuid.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+enum {
+    YMM_STATE = 0x06,
+    ZMM_STATE = 0xe6,
+    AVX_VNNI_BIT = 1 << 4, // of EAX in leaf 7, sub-leaf 1
+};
+
+static bool has_all(unsigned bits, unsigned wanted) {
+    return (bits & wanted) == wanted;
+}
+
+uint32_t qt_cpu_features(void) {
+    unsigned a, b, c, d, state, state_high;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || !has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C))
+        return 0;
+    // The registers that the operating system saves.
+    __asm__("xgetbv" : "=a"(state), "=d"(state_high) : "c"(0));
+    if (!has_all(state, YMM_STATE) || !__get_cpuid_count(7, 0, &a, &b, &c, &d) || !(b & bit_AVX2))
+        return 0;
+
+    uint32_t features = QT_CPU_AVX2;
+    if (has_all(state, ZMM_STATE) && (c & bit_AVX512VNNI) &&
+        has_all(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL))
+        features |= QT_CPU_AVX512VNNI;
+    if (c & bit_GFNI)
+        features |= QT_CPU_GFNI;
+    if (a >= 1 && __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & AVX_VNNI_BIT))
+        features |= QT_CPU_AVXVNNI;
+    return features;
+}
+
+const struct qt_isa qt_isas[] = {
+    {"portable", 0},
+    {"avx2", QT_CPU_AVX2},
+    {"avxvnni", QT_CPU_AVX2 | QT_CPU_AVXVNNI},
+    {"avx512vnni", QT_CPU_AVX2 | QT_CPU_AVXVNNI | QT_CPU_AVX512VNNI | QT_CPU_GFNI},
+    {NULL, 0},
+};

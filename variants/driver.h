@@ -1,0 +1,29 @@
+// The loops around every kernel, written once.
+#pragma once
+
+#include "variants/team.h"
+
+// Columns of one product that are quantized and multiplied together.
+struct qt_band {
+    const struct qt_product *product;
+    int64_t first; // column
+    int columns;
+    int tile;    // where its quantized columns start, in tiles
+    bool shares; // it has the columns of the band before it
+};
+
+// What stays the same for a thread during one run.
+struct qt_pass {
+    const struct qt_variant *variant;
+    const struct qt_kernel *kernel;
+    const struct qt_problem *problem;
+    struct qt_scratch scratch;
+    uint8_t *own;
+    uint8_t *activations;
+};
+
+qt_run_fn qt_drive;
+
+// Computes one piece of work: `rows` rows from `first_row` on, at most a stack, by one band.
+void qt_multiply_piece(const struct qt_pass *pass, const struct qt_band *band, int64_t first_row,
+                       int rows);

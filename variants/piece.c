@@ -1,0 +1,132 @@
+// One piece of work: a stack of output tiles by a band of columns.
+//
+// Kernels always write whole tiles, into scratch. Only the copy from there knows ragged edges.
+#include <string.h>
+
+#include "variants/driver.h"
+
+static float *output_of(const struct qt_band *band, int column) {
+    return qt_output_column(band->product, band->first + column);
+}
+
+static void copy_out(const struct qt_pass *pass, const struct qt_band *band,
+                     const struct qt_job *job, int64_t row, int column) {
+    for (int c = 0; c < job->columns; c++) {
+        float *y = output_of(band, column + c) + row;
+        const float *sums = job->sums + c * pass->kernel->rows;
+        int done = 0;
+        for (; done + QT_TILE_ROWS <= job->rows; done += QT_TILE_ROWS)
+            memcpy(y + done, sums + done, QT_TILE_ROWS * sizeof(float));
+        for (; done < job->rows; done++)
+            y[done] = sums[done];
+    }
+}
+
+// Columns of y lie far apart, where no hardware prefetcher follows.
+static void prefetch_out(const struct qt_band *band, const struct qt_job *job, int64_t row,
+                         int column) {
+    for (int c = 0; c < job->columns; c++)
+        for (int r = 0; r < job->rows; r += QT_TILE_ROWS)
+            __builtin_prefetch(output_of(band, column + c) + row + r, 1);
+}
+
+static void point_at_tiles(struct qt_job *job, const uint8_t *first, size_t tile_bytes) {
+    const int last = (job->rows - 1) / QT_TILE_ROWS;
+    for (int t = 0; t < QT_MAX_TILES; t++)
+        job->tiles[t] = first + QT_MIN(t, last) * tile_bytes;
+}
+
+// Points the job at its rows' weights from depth `start` on, as its kernel wants them.
+static void find_weights(const struct qt_pass *pass, const struct qt_band *band, int64_t row,
+                         int64_t start, struct qt_job *job) {
+    const struct qt_problem *problem = pass->problem;
+    const enum qt_layout layout = pass->variant->layout;
+    const uint8_t *weights = band->product->weights;
+    if (layout != QT_NATIVE) {
+        const size_t tile_bytes = qt_tile_bytes(job->format, layout, problem->k);
+        weights += row / QT_TILE_ROWS * tile_bytes + qt_tile_bytes(job->format, layout, start);
+        point_at_tiles(job, weights, tile_bytes);
+        return;
+    }
+    weights += row * problem->row_stride + qt_row_bytes(problem->format, start);
+    if (!pass->kernel->unpack) {
+        job->tiles[0] = weights;
+        job->row_stride = problem->row_stride;
+        return;
+    }
+    uint8_t *transcoded = pass->own + pass->scratch.transcoded;
+    qt_pack(problem->format, QT_PACKED, weights, problem->row_stride, job->rows, job->depth,
+            transcoded, 0, 1);
+    point_at_tiles(job, transcoded, qt_tile_bytes(job->format, QT_PACKED, job->depth));
+}
+
+static void multiply_directly(const struct qt_pass *pass, const struct qt_band *band,
+                              int64_t first_row, int rows, struct qt_job *job) {
+    const struct qt_kernel *kernel = pass->kernel;
+    job->depth = (int)pass->problem->k;
+    job->first = true;
+    for (int row = 0; row < rows; row += kernel->rows) {
+        const uint8_t *activations = pass->activations + band->tile * pass->scratch.tile_bytes;
+        job->rows = QT_MIN(rows - row, kernel->rows);
+        find_weights(pass, band, first_row + row, 0, job);
+        for (int column = 0; column < band->columns; column += kernel->columns) {
+            job->columns = QT_MIN(band->columns - column, kernel->columns);
+            job->activations = activations;
+            prefetch_out(band, job, first_row + row, column);
+            kernel->multiply(job);
+            copy_out(pass, band, job, first_row + row, column);
+            activations += pass->scratch.tile_bytes;
+        }
+    }
+}
+
+// Unpacks the stack's panels from depth `start` on, and passes every tile of columns by them.
+static void multiply_slab(const struct qt_pass *pass, const struct qt_band *band, int64_t first_row,
+                          int rows, int64_t start, struct qt_job *job) {
+    const struct qt_kernel *kernel = pass->kernel;
+    uint8_t *panels = pass->own + pass->scratch.panels;
+    job->depth = (int)QT_MIN(pass->problem->k - start, pass->variant->depth);
+    job->first = start == 0;
+    const bool last = start + job->depth == pass->problem->k;
+
+    job->panel = panels;
+    for (int row = 0; row < rows; row += kernel->rows) {
+        job->rows = QT_MIN(rows - row, kernel->rows);
+        find_weights(pass, band, first_row + row, start, job);
+        kernel->unpack(job);
+        job->panel = (uint8_t *)job->panel + pass->scratch.panel_bytes;
+    }
+
+    const uint8_t *activations = pass->activations + band->tile * pass->scratch.tile_bytes +
+                                 start / QT_STRIP * kernel->activation_bytes;
+    job->sums = (float *)(pass->own + pass->scratch.sums);
+    for (int column = 0; column < band->columns; column += kernel->columns) {
+        job->columns = QT_MIN(band->columns - column, kernel->columns);
+        job->activations = activations;
+        job->panel = panels;
+        for (int row = 0; row < rows; row += kernel->rows) {
+            job->rows = QT_MIN(rows - row, kernel->rows);
+            if (last)
+                prefetch_out(band, job, first_row + row, column);
+            kernel->multiply(job);
+            if (last)
+                copy_out(pass, band, job, first_row + row, column);
+            if (!(last && job->first))
+                job->sums += kernel->rows * kernel->columns;
+            job->panel = (uint8_t *)job->panel + pass->scratch.panel_bytes;
+        }
+        activations += pass->scratch.tile_bytes;
+    }
+}
+
+void qt_multiply_piece(const struct qt_pass *pass, const struct qt_band *band, int64_t first_row,
+                       int rows) {
+    struct qt_job job = {.format = &qt_formats[pass->problem->format],
+                         .sums = (float *)(pass->own + pass->scratch.sums)};
+    if (!pass->kernel->unpack) {
+        multiply_directly(pass, band, first_row, rows, &job);
+        return;
+    }
+    for (int64_t start = 0; start < pass->problem->k; start += pass->variant->depth)
+        multiply_slab(pass, band, first_row, rows, start, &job);
+}
