@@ -75,10 +75,10 @@ QT_INLINE void qt_gemv_dots(struct qt_gemv g, const struct qt_decoder *decoder,
     for (int u = 0; u < QT_DIV_UP(depth, QT_UNIT); u++) {
         QT_UNROLL
         for (int i = 0; i < quads; i++) {
-            const u8x16 x = qt_gemv_line(g, at->quads, u * 8 + first + i);
+            u8x16 x = qt_gemv_line(g, at->quads, u * 8 + first + i);
             QT_UNROLL
             for (int q = 0; q < QT_QUARTERS; q++) {
-                const u8x16 w = qt_quad(g.f, g.layout, decoder, at->record, unit + u, first + i, q);
+                u8x16 w = qt_quad(g.f, g.layout, decoder, at->record, unit + u, first + i, q);
                 if (g.mma && i == 0 && depth <= QT_UNIT)
                     __builtin_mma_xvi8ger4(&acc[q], x, w);
                 else if (g.mma)
@@ -93,7 +93,7 @@ QT_INLINE void qt_gemv_dots(struct qt_gemv g, const struct qt_decoder *decoder,
     // The offset comes last. Started alike, the accumulators would be copies of one, and GCC 12
     // does not prime the original again after copying it.
     if (g.f->offset) {
-        const u8x16 bias = (u8x16)vec_splats(-g.f->offset & 0xffff);
+        u8x16 bias = (u8x16)vec_splats(-g.f->offset & 0xffff);
         QT_UNROLL
         for (int q = 0; q < QT_QUARTERS; q++)
             __builtin_mma_xvi16ger2pp(&acc[q], qt_gemv_line(g, at->groups, QT_GEMV_SUMS), bias);

@@ -86,7 +86,7 @@ QT_INLINE void qt_gers(struct qt_multiply m, enum qt_ger kind, const struct qt_o
     QT_UNROLL
     for (int i = 0; i < 2 * m.quarters; i++) {
         const u8x16 w = o->weights[i / 2], x = o->columns[i % 2];
-        const u8x16 a = m.s->flipped ? w : x, b = m.s->flipped ? x : w;
+        u8x16 a = m.s->flipped ? w : x, b = m.s->flipped ? x : w;
         if (kind == QT_GER_MIN)
             __builtin_mma_xvf32gerpp(&acc->of[i], a, b);
         else if (kind == QT_GER_BIAS || (kind == QT_GER_FIRST && m.s->wide))

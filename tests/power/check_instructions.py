@@ -104,9 +104,9 @@ def faults(objdump: str, paths: list[str], power10_sources: list[str]) -> Iterat
 
     on_power8 = disassemble(objdump, "power8", paths)
     for (member, name), code in functions.items():
+        for address in unprimed_reads(code):
+            yield f"{member}: {name} reads an unprimed accumulator at {address:#x}"
         if member.removesuffix(".o") in power10_sources:
-            for address in unprimed_reads(code):
-                yield f"{member}: {name} reads an unprimed accumulator at {address:#x}"
             continue
         for address, instruction in on_power8[member, name].items():
             if instruction.mnemonic == ".long" and code.get(address, instruction) != instruction:
@@ -117,7 +117,7 @@ def faults(objdump: str, paths: list[str], power10_sources: list[str]) -> Iterat
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--objdump", required=True, help="GNU objdump for ppc64le")
-    parser.add_argument("--power10", nargs="*", required=True, metavar="SOURCE")
+    parser.add_argument("--power10", nargs="+", default=[], metavar="SOURCE")
     parser.add_argument("--libraries", nargs="+", required=True, metavar="ARCHIVE")
     args = parser.parse_args()
     found = list(faults(args.objdump, args.libraries, args.power10))
