@@ -64,6 +64,8 @@ QT_INLINE void qt_gemv_dots(struct qt_gemv g, const struct qt_decoder *decoder,
                             i32x4 dots[QT_QUARTERS][4]) {
     const int depth = qt_group_of(g.f) * qt_gemv_spread(g), quads = QT_MIN(depth, QT_UNIT) / 4;
     __vector_quad acc[QT_QUARTERS];
+    if (g.mma)
+        qt_keep_order();
     QT_UNROLL
     for (int q = 0; q < QT_QUARTERS; q++) {
         if (!g.mma)
@@ -115,10 +117,11 @@ QT_INLINE void qt_gemv_scale(struct qt_gemv g, const uint8_t *record, int span,
         QT_UNROLL
         for (int c = 0; c < g.columns; c++) {
             const f32x4 x_scale = (f32x4)qt_gemv_lane(g, groups, QT_GEMV_SCALES, c);
-            sums[q][c] = vec_madd(qt_to_float(dots[q][c]) * x_scale, scale, sums[q][c]);
+            sums[q][c] = qt_add_product(sums[q][c], qt_to_float(dots[q][c]) * x_scale, scale);
             if (g.f->has_min && !g.f->group)
-                sums[q][c] = vec_nmsub((f32x4)qt_gemv_lane(g, groups, QT_GEMV_TERMS, c),
-                                       qt_halves_at(record + mins, q), sums[q][c]);
+                sums[q][c] =
+                    qt_add_product(sums[q][c], (f32x4)qt_gemv_lane(g, groups, QT_GEMV_TERMS, c),
+                                   -qt_halves_at(record + mins, q));
         }
     }
 }
@@ -145,8 +148,8 @@ QT_INLINE void qt_gemv_sub_mins(struct qt_gemv g, const uint8_t *record, const u
         QT_UNROLL
         for (int c = 0; c < g.columns; c++) {
             const f32x4 x_scale = (f32x4)qt_gemv_lane(g, strip, QT_GEMV_SCALES, c);
-            sums[q][c] = vec_nmsub(qt_to_float(dots[c]) * x_scale, qt_halves_at(record + r.mins, q),
-                                   sums[q][c]);
+            sums[q][c] = qt_add_product(sums[q][c], qt_to_float(dots[c]) * x_scale,
+                                        -qt_halves_at(record + r.mins, q));
         }
     }
 }

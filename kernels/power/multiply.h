@@ -120,7 +120,11 @@ QT_INLINE void qt_drain(struct qt_multiply m, const struct qt_drain *d, int i) {
     for (int j = 0; j < 4; j++) {
         const f32x4 w_scale = (f32x4)(m.s->flipped ? qt_load_splat(w + 4 * j) : qt_load(w));
         const f32x4 x_scale = (f32x4)(m.s->flipped ? qt_load(x) : qt_load_splat(x + 4 * j));
-        d->tile[i][j] = vec_madd(qt_to_float(sums[j]) * x_scale, w_scale, d->tile[i][j]);
+        const f32x4 scaled = qt_to_float(sums[j]) * x_scale;
+        // vec_madd schedules better, and is safe where `scaled` stays in the accumulator's own
+        // registers, which vmaddfp cannot name.
+        d->tile[i][j] = m.pingpong ? qt_add_product(d->tile[i][j], scaled, w_scale)
+                                   : vec_madd(scaled, w_scale, d->tile[i][j]);
     }
 }
 

@@ -36,6 +36,13 @@ QT_INLINE f32x4 qt_to_float(i32x4 x) {
     return __builtin_convertvector(x, f32x4);
 }
 
+// sum + a * b, fused. For vec_madd GCC 12 may pick vmaddfp, which under Linux flushes subnormals,
+// such as MXFP4's smallest scales, to zero.
+QT_INLINE f32x4 qt_add_product(f32x4 sum, f32x4 a, f32x4 b) {
+    __asm__("xvmaddasp %x0,%x1,%x2" : "+wa"(sum) : "wa"(a), "wa"(b));
+    return sum;
+}
+
 // Converts the half in the low 16 bits of each lane.
 QT_INLINE f32x4 qt_from_halves(u32x4 halves) {
     f32x4 floats;

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 GER = re.compile(r"(pm)?xv\w+ger")
 ACCUMULATES = re.compile(r"(pm)?xv\w+ger\w*[pn][pn]$|xxmfacc")
+FLUSH_SUBNORMALS = {"vaddfp", "vsubfp", "vmaddfp", "vnmsubfp"}
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,8 @@ def faults(objdump: str, paths: list[str], power10_sources: list[str]) -> Iterat
         for address in unprimed_reads(code):
             yield f"{member}: {name} reads an unprimed accumulator at {address:#x}"
         if member.removesuffix(".o") in power10_sources:
+            for mnemonic in sorted({i.mnemonic for i in code.values()} & FLUSH_SUBNORMALS):
+                yield f"{member}: {name} holds {mnemonic}, which flushes subnormals"
             continue
         for address, instruction in on_power8[member, name].items():
             if instruction.mnemonic == ".long" and code.get(address, instruction) != instruction:
