@@ -1,0 +1,70 @@
+// Searches through the decoder, so that a new format needs nothing here.
+#include "tests/kernels/extremes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/block.h"
+
+enum { MAX_BLOCK_BYTES = 256, GRID_BYTES = 8 };
+
+static struct qt_block decoded(const struct qt_format *f, const uint8_t *bytes) {
+    struct qt_block block = {0};
+    qt_decode(f->id, bytes, f->block, &block);
+    return block;
+}
+
+// The bits of a byte that belong to a float scale or min.
+static uint8_t scale_bits(const struct qt_format *f, uint8_t *bytes, int at) {
+    const struct qt_block before = decoded(f, bytes);
+    uint8_t bits = 0;
+    for (int nibble = 0x0f; nibble <= 0xf0; nibble <<= 4) {
+        bytes[at] ^= nibble;
+        const struct qt_block after = decoded(f, bytes);
+        bytes[at] ^= nibble;
+        if (memcmp(before.scale, after.scale, sizeof after.scale) != 0 ||
+            memcmp(before.min, after.min, sizeof after.min) != 0)
+            bits |= nibble;
+    }
+    return bits;
+}
+
+static int reach(const struct qt_format *f, const uint8_t *bytes, int sign) {
+    const struct qt_block block = decoded(f, bytes);
+    int sum = 0;
+    for (int i = 0; i < f->block; i++)
+        sum += sign * qt_value(f, block.codes[i]);
+    for (int g = 0; g < 16; g++)
+        sum += abs(block.sub[g]) + block.sub_min[g];
+    return sum;
+}
+
+// Gives one byte the best of a few patterns; a block's first grid indices get the best of all.
+static void improve(const struct qt_format *f, uint8_t *bytes, int at, uint8_t kept, int sign) {
+    static const uint8_t patterns[] = {0x00, 0xff, 0x77, 0x80, 0x7f};
+    const bool every = f->grid && at < GRID_BYTES;
+    uint8_t best = bytes[at];
+    int best_reach = reach(f, bytes, sign);
+    for (int i = 0; i < (every ? 256 : (int)sizeof patterns); i++) {
+        bytes[at] = (best & kept) | ((every ? i : patterns[i]) & ~kept);
+        const int tried = reach(f, bytes, sign);
+        if (tried > best_reach) {
+            best_reach = tried;
+            best = bytes[at];
+        }
+    }
+    bytes[at] = best;
+}
+
+void make_extreme(enum qt_format_id format, enum extreme kind, uint8_t *block) {
+    const struct qt_format *f = &qt_formats[format];
+    uint8_t kept[MAX_BLOCK_BYTES] = {0};
+    for (int at = 0; at < f->block_bytes; at++) {
+        kept[at] = scale_bits(f, block, at);
+        block[at] = kind == NO_BITS_SET ? block[at] & kept[at] : block[at] | ~kept[at];
+    }
+    // Backwards: signs follow the indices that they belong to.
+    if (kind == HIGHEST_VALUES || kind == LOWEST_VALUES)
+        for (int at = f->block_bytes - 1; at >= 0; at--)
+            improve(f, block, at, kept[at], kind == HIGHEST_VALUES ? 1 : -1);
+}
