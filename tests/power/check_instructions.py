@@ -107,9 +107,9 @@ def faults(objdump: str, paths: list[str], power10_sources: list[str]) -> Iterat
     for (member, name), code in functions.items():
         for address in unprimed_reads(code):
             yield f"{member}: {name} reads an unprimed accumulator at {address:#x}"
+        for mnemonic in sorted({i.mnemonic for i in code.values()} & FLUSH_SUBNORMALS):
+            yield f"{member}: {name} holds {mnemonic}, which flushes subnormals"
         if member.removesuffix(".o") in power10_sources:
-            for mnemonic in sorted({i.mnemonic for i in code.values()} & FLUSH_SUBNORMALS):
-                yield f"{member}: {name} holds {mnemonic}, which flushes subnormals"
             continue
         for address, instruction in on_power8[member, name].items():
             if instruction.mnemonic == ".long" and code.get(address, instruction) != instruction:

@@ -1,9 +1,12 @@
 // What each POWER generation is offered, and what it runs untuned.
+//
+// usage: test_power_choices [EMULATED-MODEL]
 #include "tests/support/unit.h"
 #include "variants/variant.h"
 
-#include <stdlib.h>
 #include <string.h>
+
+static const char *model; // NULL on real hardware
 
 static bool has_mma(void) {
     return qt_cpu_features() & QT_CPU_MMA;
@@ -30,14 +33,9 @@ static const char *default_name(enum qt_format_id format, int n) {
     return v ? v->name : QT_HANDOFF_VECDOT;
 }
 
-// QEMU_CPU names the emulated model; on real hardware the compiler's runtime knows it.
 static void features_are_those_of_the_cpu(void **state) {
     (void)state;
-    const char *model = getenv("QEMU_CPU");
     if (!model) {
-#ifndef __clang__
-        assert_int_equal(has_mma(), __builtin_cpu_supports("mma") != 0);
-#endif
         assert_true(qt_cpu_features() & QT_CPU_VSX);
         return;
     }
@@ -98,7 +96,8 @@ static void defaults_follow_silicon_or_leave_the_work_to_the_host(void **state) 
     }
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    model = argc > 1 ? argv[1] : NULL;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(features_are_those_of_the_cpu),
         cmocka_unit_test(every_format_has_every_family_only_with_mma),

@@ -5,8 +5,12 @@ set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR ${QTUNE_CROSS})
 string(REPLACE ppc64le powerpc64le triplet ${QTUNE_CROSS}-linux-gnu)
 set(CMAKE_C_COMPILER ${triplet}-gcc)
-# Tests choose another CPU model with the variable QEMU_CPU.
+# Tests choose another CPU model with the variable QEMU_CPU, or for ppc64le with -cpu.
 set(CMAKE_CROSSCOMPILING_EMULATOR qemu-${QTUNE_CROSS} -L /usr/${triplet})
+if(QTUNE_CROSS STREQUAL ppc64le)
+  # qemu's default is POWER9. A later -cpu overrides this one.
+  list(APPEND CMAKE_CROSSCOMPILING_EMULATOR -cpu power10)
+endif()
 
 execute_process(COMMAND ${CMAKE_CURRENT_LIST_DIR}/cross-sysroot ${QTUNE_CROSS}
                 OUTPUT_VARIABLE sysroot OUTPUT_STRIP_TRAILING_WHITESPACE
