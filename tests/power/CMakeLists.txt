@@ -27,7 +27,7 @@ find_program(QTUNE_GNU_OBJDUMP powerpc64le-linux-gnu-objdump objdump)
 list(APPEND check --objdump ${QTUNE_GNU_OBJDUMP})
 get_target_property(power10_sources qt_kernels POWER10_SOURCES)
 add_test(NAME power_instructions COMMAND ${check} --power10 ${power10_sources} --libraries
-  $<TARGET_FILE:qt_kernels> $<TARGET_FILE:qt_variants> $<TARGET_FILE:qt_db>
+  $<TARGET_FILE:qt_kernels> $<TARGET_FILE:qt_variants>
   $<TARGET_FILE:qt_dispatch>)
 
 add_library(power_faults STATIC faulty.c)
