@@ -13,3 +13,4 @@ __attribute__((format(printf, 2, 3))) bool qt_fail(struct qt_error *error, const
 
 // Replaces control characters and broken UTF-8 with '?', so that a terminal shows text as text.
 char *qt_make_printable(char *text);
+bool qt_is_printable(const char *text);

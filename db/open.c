@@ -1,0 +1,248 @@
+// Opening a file: recognising it, migrating it, and saying what is wrong with it.
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "db/connection.h"
+#include "db/schema.h"
+
+enum { PEEK_WAIT_MS = 400, WAIT_MS = 10000, MAX_VALUE_BYTES = 1 << 16 };
+
+static bool refuse_foreign(const struct qt_db *db, struct qt_error *error) {
+    return qt_fail(error, "%s: not a qtune database", db->path);
+}
+
+bool qt_db_fail(struct qt_db *db, struct qt_error *error) {
+    const int code = sqlite3_extended_errcode(db->sql);
+    const int system = sqlite3_system_errno(db->sql);
+    const char *cause = sqlite3_errmsg(db->sql);
+    if (code == SQLITE_READONLY_ROLLBACK)
+        return qt_fail(error, "%s: a write was interrupted, and undoing it needs write access",
+                       db->path);
+    switch (code & 0xff) {
+    case SQLITE_NOTADB:
+        return refuse_foreign(db, error);
+    case SQLITE_BUSY:
+        return qt_fail(error, "%s: locked by another process", db->path);
+    case SQLITE_READONLY:
+        return qt_fail(error, "%s: the file or its folder is read-only", db->path);
+    case SQLITE_FULL:
+        return qt_fail(error, "%s: the disk is full", db->path);
+    case SQLITE_CORRUPT:
+    case SQLITE_ERROR: // the SQL is fixed, so the tables are not what their version says
+    case SQLITE_TOOBIG:
+        return qt_fail(error, "%s: corrupt database (%s)", db->path, cause);
+    case SQLITE_CANTOPEN:
+    case SQLITE_IOERR:
+        if (system)
+            return qt_fail(error, "%s: %s (%s)", db->path, cause, strerror(system));
+        break;
+    }
+    return qt_fail(error, "%s: %s", db->path, cause);
+}
+
+bool qt_db_execute(struct qt_db *db, const char *sql, struct qt_error *error) {
+    return sqlite3_exec(db->sql, sql, NULL, NULL, NULL) == SQLITE_OK || qt_db_fail(db, error);
+}
+
+sqlite3_stmt *qt_db_prepare(struct qt_db *db, const char *sql, struct qt_error *error) {
+    sqlite3_stmt *statement = NULL;
+    if (sqlite3_prepare_v2(db->sql, sql, -1, &statement, NULL) != SQLITE_OK)
+        qt_db_fail(db, error);
+    return statement;
+}
+
+bool qt_db_step(struct qt_db *db, sqlite3_stmt *statement, struct qt_error *error) {
+    const bool ok = sqlite3_step(statement) == SQLITE_DONE || qt_db_fail(db, error);
+    sqlite3_reset(statement);
+    return ok;
+}
+
+bool qt_db_check(struct qt_db *db, struct qt_error *error) {
+    if (db->checked)
+        return true;
+    sqlite3_stmt *check = qt_db_prepare(db, "PRAGMA quick_check(1)", error);
+    if (!check)
+        return false;
+    if (sqlite3_step(check) != SQLITE_ROW)
+        qt_db_fail(db, error);
+    else if (sqlite3_stricmp((const char *)sqlite3_column_text(check, 0), "ok") != 0)
+        qt_fail(error, "%s: corrupt database (it fails SQLite's integrity check)", db->path);
+    else
+        db->checked = true;
+    sqlite3_finalize(check);
+    return db->checked;
+}
+
+bool qt_db_begin(struct qt_db *db, struct qt_error *error) {
+    return qt_db_check(db, error) && qt_db_execute(db, "BEGIN IMMEDIATE", error);
+}
+
+bool qt_db_end(struct qt_db *db, bool ok, struct qt_error *error) {
+    ok = ok && qt_db_execute(db, "COMMIT", error);
+    if (!ok)
+        sqlite3_exec(db->sql, "ROLLBACK", NULL, NULL, NULL);
+    return ok;
+}
+
+static bool read_integer(struct qt_db *db, const char *sql, int *value, struct qt_error *error) {
+    sqlite3_stmt *statement = qt_db_prepare(db, sql, error);
+    if (!statement)
+        return false;
+    const bool ok = sqlite3_step(statement) == SQLITE_ROW || qt_db_fail(db, error);
+    *value = sqlite3_column_int(statement, 0);
+    sqlite3_finalize(statement);
+    return ok;
+}
+
+// Within a transaction, so that another process cannot create the tables between the questions.
+static bool read_version(struct qt_db *db, const struct qt_schema *schema, int *version,
+                         struct qt_error *error) {
+    int application, objects;
+    if (!read_integer(db, "PRAGMA application_id", &application, error) ||
+        !read_integer(db, "PRAGMA user_version", version, error))
+        return false;
+    if (application == QT_APPLICATION_ID && *version > schema->version)
+        return qt_fail(error, "%s: format version %d is newer than this qtune's %d; upgrade qtune",
+                       db->path, *version, schema->version);
+    if (application == QT_APPLICATION_ID && *version > 0)
+        return true;
+    if (!read_integer(db, "SELECT count(*) FROM sqlite_master", &objects, error))
+        return false;
+    return (!application && !*version && !objects) || refuse_foreign(db, error);
+}
+
+static bool migrate(struct qt_db *db, const struct qt_schema *schema, struct qt_error *error) {
+    if (!qt_db_begin(db, error))
+        return false;
+    int version = 0;
+    bool ok = read_version(db, schema, &version, error); // another process may have been first
+    for (; ok && version < schema->version; version++)
+        ok = qt_db_execute(db, schema->steps[version], error);
+    char stamp[96];
+    snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %d",
+             QT_APPLICATION_ID, schema->version);
+    return qt_db_end(db, ok && qt_db_execute(db, stamp, error), error);
+}
+
+// A file is data: whatever views, triggers or virtual tables it holds must not run.
+static bool connect_to(struct qt_db *db, const char *name, int flags, int wait_ms,
+                       struct qt_error *error) {
+    if (sqlite3_open_v2(name, &db->sql, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+        return qt_db_fail(db, error);
+    sqlite3_db_config(db->sql, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(db->sql, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_db_config(db->sql, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL); // someone else's WAL
+    sqlite3_drop_modules(db->sql, NULL);
+    sqlite3_limit(db->sql, SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
+    sqlite3_busy_timeout(db->sql, wait_ms);
+    return true;
+}
+
+static bool move_to_memory(struct qt_db *db, struct qt_error *error) {
+    sqlite3 *file = db->sql;
+    bool ok = connect_to(db, ":memory:", SQLITE_OPEN_READWRITE, 0, error);
+    if (ok) {
+        sqlite3_backup *copy = sqlite3_backup_init(db->sql, "main", file, "main");
+        if (copy)
+            sqlite3_backup_step(copy, -1);
+        ok = (sqlite3_backup_finish(copy) == SQLITE_OK && copy) || qt_db_fail(db, error);
+    }
+    sqlite3_close(file);
+    return ok;
+}
+
+static void make_parent_folders(const char *path) {
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", path);
+    for (char *slash = folder; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        if (mkdir(folder, 0777) && errno != EEXIST)
+            break; // opening the file reports it
+    }
+}
+
+static bool check_path(struct qt_db *db, enum qt_db_mode mode, struct qt_error *error) {
+    struct stat file;
+    if (!*db->path)
+        return qt_fail(error, "the database's name is empty");
+    if (stat(db->path, &file)) {
+        if (errno != ENOENT || mode != QT_DB_CREATE)
+            return qt_fail(error, "%s: %s", db->path, strerror(errno));
+        make_parent_folders(db->path);
+        return true;
+    }
+    if (!S_ISREG(file.st_mode))
+        return qt_fail(error, "%s: %s", db->path,
+                       S_ISDIR(file.st_mode) ? strerror(EISDIR) : "not a regular file");
+    return file.st_size != 1 || refuse_foreign(db, error); // SQLite takes one byte for none
+}
+
+static bool open_file(struct qt_db *db, const struct qt_schema *schema, enum qt_db_mode mode,
+                      struct qt_error *error) {
+    if (!check_path(db, mode, error))
+        return false;
+    // With "./" before them, ":memory:" and "file:x" are names like any other.
+    char name[PATH_MAX + 2];
+    snprintf(name, sizeof name, "%s%s", *db->path == '/' ? "" : "./", db->path);
+    const bool writes = mode == QT_DB_UPDATE || mode == QT_DB_CREATE;
+    const int wait_ms = mode == QT_DB_PEEK ? PEEK_WAIT_MS : WAIT_MS;
+    int flags = (writes ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY) |
+                (mode == QT_DB_CREATE ? SQLITE_OPEN_CREATE : 0);
+
+    int version = 0;
+    while (!connect_to(db, name, flags, wait_ms, error) || !qt_db_execute(db, "BEGIN", error) ||
+           !read_version(db, schema, &version, error)) {
+        // A writer was killed. SQLite undoes its half-done commit, but only if it may write.
+        if (flags != SQLITE_OPEN_READONLY ||
+            sqlite3_extended_errcode(db->sql) != SQLITE_READONLY_ROLLBACK)
+            return false;
+        sqlite3_close(db->sql);
+        flags = SQLITE_OPEN_READWRITE;
+    }
+
+    if (version < schema->version && !writes)
+        return move_to_memory(db, error) && migrate(db, schema, error);
+    // A peek keeps its read lock until it closes, so that it waits only once.
+    if (mode != QT_DB_PEEK && !qt_db_execute(db, "COMMIT", error))
+        return false;
+    if (writes && sqlite3_db_readonly(db->sql, "main"))
+        return qt_fail(error, "%s: the file is read-only", db->path);
+    return version == schema->version || migrate(db, schema, error);
+}
+
+struct qt_db *qt_db_open_as(const struct qt_schema *schema, const char *path, enum qt_db_mode mode,
+                            struct qt_error *error) {
+    const size_t path_bytes = strlen(path) + 1;
+    struct qt_db *db = calloc(1, sizeof *db + path_bytes);
+    if (!db) {
+        qt_fail(error, "%s: %s", path, strerror(ENOMEM));
+        return NULL;
+    }
+    memcpy(db->path, path, path_bytes);
+    if (open_file(db, schema, mode, error))
+        return db;
+    qt_db_close(db);
+    return NULL;
+}
+
+struct qt_db *qt_db_open(const char *path, enum qt_db_mode mode, struct qt_error *error) {
+    return qt_db_open_as(&qt_current_schema, path, mode, error);
+}
+
+void qt_db_close(struct qt_db *db) {
+    if (db)
+        sqlite3_close(db->sql);
+    free(db);
+}
+
+bool qt_db_user_path(char path[PATH_MAX]) {
+    const char *data = getenv("XDG_DATA_HOME"), *home = getenv("HOME");
+    if (data && *data == '/') // the specification says to ignore a relative one
+        return snprintf(path, PATH_MAX, "%s/qtune/tuning.db", data) < PATH_MAX;
+    return home && *home &&
+           snprintf(path, PATH_MAX, "%s/.local/share/qtune/tuning.db", home) < PATH_MAX;
+}
