@@ -18,10 +18,11 @@ struct qt_planner_status {
     int stale_rows;      // among them
     int failed_rows;     // among them
     // The file is foreign, corrupt, newer, locked or absurd, or was named and is missing. The
-    // planner works on defaults; a command should fail with the message.
+    // planner works on defaults; a command should fail with `cause`.
     bool fault;
     // One line that is always set, such as "no database at PATH; using built-in defaults".
     struct qt_error message;
+    struct qt_error cause; // the same, without what is done about it
 };
 
 struct qt_planner;
@@ -73,8 +74,8 @@ struct qt_plan {
 };
 
 // Decides the hold for `threads` threads (0: the machine's likeliest count), among those whose
-// pack takes at most `max_pack_bytes` a matrix (SIZE_MAX: any). It takes some tens of microseconds,
-// and tensors of one shape can share the result. NULL only without memory.
+// pack takes at most `max_pack_bytes` a matrix (SIZE_MAX: any). It searches the format's rows many
+// times, so let tensors of one shape share the result. NULL only without memory.
 struct qt_plan *qt_plan_new(const struct qt_planner *planner, const struct qt_shape *shape,
                             int threads, size_t max_pack_bytes);
 void qt_plan_free(struct qt_plan *plan); // takes NULL
@@ -121,6 +122,7 @@ struct qt_timing {
     double error; // the standard error of `seconds`, as a share
     int64_t measured_at;
     bool stale, failed;
+    bool usable; // the settings and the host allow it, and it has not failed for this format
 };
 
 const struct qt_timing *qt_planner_timings(const struct qt_planner *planner, int *count);
