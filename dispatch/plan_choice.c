@@ -55,14 +55,14 @@ static bool is_forced(const struct qt_question *q) {
 static const struct qt_variant *untuned(const struct qt_question *q, bool forced, bool has_host,
                                         int64_t n) {
     const enum qt_format_id format = q->shape.format;
-    const struct qt_variant *variant = qt_default_variant(
-        format, (enum qt_layout)q->hold, n, q->planner->settings.allowed, has_host && !forced);
-    if (!variant && has_host && !forced)
+    const enum qt_layout layout = (enum qt_layout)q->hold;
+    const uint32_t allowed = q->planner->settings.allowed;
+    // A layout with no default at all is not one that defaults to the handoff.
+    const struct qt_variant *variant = qt_default_variant(format, layout, n, allowed, false);
+    if (variant && has_host && !forced && !qt_default_variant(format, layout, n, allowed, true))
         return NULL;
     if (variant && qt_planner_allows(q->planner, variant, format) &&
-        (forced ? (enum qt_hold)variant->layout == q->hold &&
-                      qt_planner_forces(q->planner, variant->name)
-                : true))
+        (!forced || qt_planner_forces(q->planner, variant->name)))
         return variant;
 
     variant = likeliest(q, forced, n);
