@@ -1,6 +1,6 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
 
-add_library(qt_cli STATIC cli/command.c cli/options.c cli/output.c)
+add_library(qt_cli STATIC cli/command.c cli/options.c cli/output.c cli/progress.c)
 target_compile_definitions(qt_cli PUBLIC QT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(qt_cli PUBLIC PkgConfig::JANSSON m)
 
@@ -9,12 +9,22 @@ add_subdirectory(gguf)
 add_library(qt_host STATIC host/backends.c host/ggml.c host/locate.c host/search.c)
 target_link_libraries(qt_host PUBLIC qt_db ${CMAKE_DL_LIBS})
 
+add_library(qt_measure STATIC
+  measure/crew.c measure/ggml_runner.c measure/lab.c measure/operands.c measure/own_runner.c
+  measure/probes.c measure/race.c measure/targets.c measure/worker.c
+)
+target_link_libraries(qt_measure
+  PUBLIC qt_cli qt_gguf qt_host qt_dispatch qt_variants Threads::Threads)
+
 # Everything but main(), so that tests can link it.
 add_library(qt_tuner STATIC
+  bench/bench.c bench/cases.c bench/peers.c bench/regret.c bench/variants.c
+  info/info.c
   inspect/inspect.c
-  tune/tune.c
+  tune/advice.c tune/ledger.c tune/schedule.c tune/summary.c tune/tune.c
+  verify/verify.c
 )
-target_link_libraries(qt_tuner PUBLIC qt_cli qt_gguf Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(qt_tuner PUBLIC qt_measure)
 
 add_executable(qtune main.c)
 target_link_libraries(qtune PRIVATE qt_tuner)

@@ -6,6 +6,9 @@
 #define COMMANDS(X) \
     X(tune) \
     X(inspect) \
+    X(info) \
+    X(bench) \
+    X(verify) \
     /* in the order of --help */
 // clang-format on
 

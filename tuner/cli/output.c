@@ -1,5 +1,7 @@
 #include "tuner/cli/output.h"
 
+#include "tuner/cli/progress.h"
+
 #include <locale.h>
 #include <math.h>
 #include <stdlib.h>
@@ -83,6 +85,7 @@ char *qt_shell_word(const char *text) {
 
 // Frees the text.
 static void print_line(FILE *stream, char *text) {
+    qt_progress_clear();
     char *safe = qt_printable(text);
     fprintf(stream, "%s%s\n", stream == stderr ? "qtune: " : "", safe);
     free(safe);
@@ -172,6 +175,13 @@ void qt_table_cell(struct qt_table *table, const char *format, ...) {
     if (cell->width > column->width)
         column->width = cell->width;
     free(text);
+}
+
+void qt_table_figure(struct qt_table *table, double figure, int decimals, const char *unit) {
+    if (isfinite(figure))
+        qt_table_cell(table, "%.*f%s", decimals, figure, unit);
+    else
+        qt_table_cell(table, "-");
 }
 
 void qt_table_end_row(struct qt_table *table) {

@@ -33,6 +33,8 @@ void qt_print_json(json_t *value);
 struct qt_table *qt_table_new(const char *headings);
 // Adds the next cell, row by row.
 QT_PRINTF(2) void qt_table_cell(struct qt_table *table, const char *format, ...);
+// A number and its unit, or "-" for NaN.
+void qt_table_figure(struct qt_table *table, double figure, int decimals, const char *unit);
 // Leaves the rest of a started row empty.
 void qt_table_end_row(struct qt_table *table);
 // Prints the table to stdout and frees it.

@@ -27,7 +27,6 @@
     X(void, backend_tensor_alloc, (void *buffer, void *tensor, void *address)) \
     X(void, backend_tensor_set, (void *tensor, const void *, size_t offset, size_t bytes)) \
     X(bool, backend_supports_op, (void *backend, const void *node)) \
-    X(bool, backend_supports_buft, (void *backend, void *buffer_type)) \
     X(int, backend_graph_compute, (void *backend, void *graph))
 // clang-format on
 

@@ -1,0 +1,48 @@
+// Samples candidates in turn until it is clear how they rank. It knows neither what they are nor
+// what time it is, but through its caller.
+#pragma once
+
+#include <stdbool.h>
+
+enum { QT_MAX_SAMPLES = 21 };
+
+struct qt_sample {
+    double seconds; // of one product
+    double cost;    // seconds that the sample took
+    bool disturbed; // by another process
+};
+
+struct qt_entrant {
+    // The fastest of each league is wanted, however it fares against other leagues.
+    int league;
+    bool kept;   // its time is wanted to full precision, even if it loses
+    bool absent; // it has failed, or does not run
+    int count;
+    struct qt_sample samples[QT_MAX_SAMPLES];
+};
+
+enum qt_turn { QT_TURN_TAKEN, QT_TURN_FAILED, QT_TURN_ABORTED };
+
+struct qt_race {
+    struct qt_entrant *entrants; // they may bring samples along
+    int count;
+    double allowance; // seconds; every entrant gets one sample whatever it is
+    double (*now)(void *context);
+    enum qt_turn (*sample)(void *context, int entrant, struct qt_sample *sample);
+    void *context;
+};
+
+// False if a turn was aborted.
+bool qt_run_race(const struct qt_race *race);
+
+struct qt_estimate {
+    double seconds; // the median
+    double spread;  // the median absolute deviation, as a share of it
+    int samples;
+};
+
+// Interference only ever adds time, so samples far above an entrant's fastest are left out.
+struct qt_estimate qt_estimate_of(const struct qt_entrant *entrant);
+
+// Reorders the values; there is at least one.
+double qt_median(double *values, int count);

@@ -1,0 +1,184 @@
+#include "tuner/tune/summary.h"
+
+#include "tuner/cli/output.h"
+#include "tuner/inspect/inspect.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+struct summary {
+    const struct qt_options *options;
+    const struct qt_ledger *ledger;
+    const struct qt_advisor *advisor;
+    const struct qt_tally *tally;
+    struct qt_advice advice;
+};
+
+// The winner is that of the format's first measured group, which does the most work; the gain is
+// over all of its groups.
+struct standing {
+    struct qt_outlook first;
+    double gain;
+};
+
+// False if the format is not among the targets.
+static bool standing_of(const struct summary *s, enum qt_format_id format, enum qt_phase phase,
+                        struct standing *standing) {
+    const struct qt_targets *targets = s->advisor->targets;
+    double seconds = 0, host_seconds = 0;
+    *standing = (struct standing){0};
+    for (int i = 0; i < targets->count; i++) {
+        if (targets->groups[i].format != format)
+            continue;
+        const struct qt_outlook outlook =
+            qt_outlook_of(s->advisor, &targets->groups[i], phase, s->advice.threads[phase], 1);
+        if (!standing->first.name || (!standing->first.seconds && outlook.seconds))
+            standing->first = outlook;
+        seconds += outlook.host_seconds ? outlook.seconds : 0;
+        host_seconds += outlook.host_seconds;
+    }
+    standing->gain = seconds ? host_seconds / seconds : NAN;
+    return standing->first.name != NULL;
+}
+
+// " --flag VALUE", or "" without a value.
+static char *flag_text(const char *flag, const char *value) {
+    if (!value)
+        return qt_text("%s", "");
+    char *word = qt_shell_word(value), *text = qt_text(" %s %s", flag, word);
+    free(word);
+    return text;
+}
+
+static char *next_command(const struct summary *s) {
+    const struct qt_options *options = s->options;
+    char *db = flag_text("--db", options->db);
+    char *model = flag_text("-m", options->model_count ? options->models[0] : "MODEL.gguf");
+    char *command = qt_text("qtune run%s -- llama-server%s -t %d -tb %d", db, model,
+                            s->advice.threads[QT_GENERATION], s->advice.threads[QT_PROMPTING]);
+    free(db);
+    free(model);
+    return command;
+}
+
+// A prediction needs a model, and times at the batch sizes that llama.cpp uses.
+static bool can_predict(const struct summary *s, enum qt_phase phase) {
+    const struct qt_numbers *batches = s->advisor->batches;
+    const bool typical = phase == QT_GENERATION
+                             ? qt_generation_batch(batches) == 1
+                             : !batches->count || batches->at[batches->count - 1] >= 128;
+    return typical && s->options->model_count && isfinite(s->advice.predicted_gain[phase]);
+}
+
+static json_t *standing_json(const struct standing *standing) {
+    return json_pack("{s:s, s:b, s:o}", "variant", standing->first.name, "measured",
+                     standing->first.seconds > 0, "over_host", qt_json_number(standing->gain));
+}
+
+static json_t *phase_json(const struct summary *s, enum qt_phase phase) {
+    return json_pack("{s:i, s:o, s:o}", "threads", s->advice.threads[phase], "products_over_host",
+                     qt_json_number(s->advice.product_gain[phase]), "predicted_speedup",
+                     qt_json_number(can_predict(s, phase) ? s->advice.predicted_gain[phase] : NAN));
+}
+
+static void print_json(const struct summary *s) {
+    const struct qt_lab *lab = s->ledger->lab;
+    json_t *formats = json_array(), *failures = json_array();
+    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+        struct standing generation, prompt;
+        if (standing_of(s, format, QT_GENERATION, &generation) &&
+            standing_of(s, format, QT_PROMPTING, &prompt))
+            json_array_append_new(
+                formats, json_pack("{s:s, s:s, s:o, s:o}", "format", qt_formats[format].name,
+                                   "hold", qt_hold_name(generation.first.hold), "generation",
+                                   standing_json(&generation), "prompt", standing_json(&prompt)));
+    }
+    for (int i = 0; i < s->ledger->failure_count; i++) {
+        const struct qt_failure *failure = &s->ledger->failures[i];
+        json_array_append_new(failures, json_pack("{s:s, s:o, s:o}", "format",
+                                                  qt_formats[failure->format].name, "variant",
+                                                  qt_json_text(failure->name), "failure",
+                                                  qt_json_text(failure->cause)));
+    }
+    char *command = next_command(s);
+    qt_print_json(json_pack(
+        "{s:o, s:s, s:o, s:i, s:i, s:i, s:b, s:o, s:o, s:o, s:o, s:I, s:o}", "database",
+        qt_json_text(lab->settings.db), "machine", lab->machine.key, "ggml",
+        qt_lab_host(lab) < 0 ? json_null() : qt_host_json(&lab->hosts[qt_lab_host(lab)]),
+        "measured", s->tally->measured, "kept", s->tally->kept, "missing", s->tally->missing,
+        "busy", qt_lab_is_busy(lab), "formats", formats, "failures", failures, "generation",
+        phase_json(s, QT_GENERATION), "prompt", phase_json(s, QT_PROMPTING), "pack_bytes",
+        (json_int_t)s->advice.pack_bytes, "command", qt_json_text(command)));
+    free(command);
+}
+
+static void print_winners(const struct summary *s) {
+    const struct qt_numbers *batches = s->advisor->batches;
+    char *headings = batches->count ? qt_text("format|held|n=%d|>gain|n=%d|>gain", batches->at[0],
+                                              batches->at[batches->count - 1])
+                                    : qt_text("format|held|generation|>gain|prompt|>gain");
+    struct qt_table *table = qt_table_new(headings);
+    free(headings);
+    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+        struct standing standing;
+        for (int phase = 0; phase < QT_PHASE_COUNT && standing_of(s, format, phase, &standing);
+             phase++) {
+            if (phase == 0) {
+                qt_table_cell(table, "%s", qt_formats[format].name);
+                qt_table_cell(table, "%s", qt_hold_name(standing.first.hold));
+            }
+            qt_table_cell(table, "%s%s", standing.first.name,
+                          standing.first.seconds ? "" : " (not measured)");
+            qt_table_figure(table, standing.gain, 2, "x");
+        }
+    }
+    qt_table_print(table);
+}
+
+static void print_model_advice(const struct summary *s) {
+    static const char *const names[] = {"generation", "prompts"};
+    for (int phase = 0; phase < QT_PHASE_COUNT; phase++)
+        if (can_predict(s, phase))
+            qt_line("Estimate for %s: %.2fx llama.cpp's speed (its products: %.2fx).", names[phase],
+                    s->advice.predicted_gain[phase], s->advice.product_gain[phase]);
+    const double wanted = s->advice.pack_bytes / (1 << 20);
+    const double allowed = (double)s->advisor->pack_bytes / (1 << 20);
+    if (wanted > allowed)
+        qt_line("Packs would take %.0f MiB, of which QTUNE_PACK_MB allows %.0f.", wanted, allowed);
+    else if (wanted > 0)
+        qt_line("Packs will take %.0f MiB.", ceil(wanted));
+}
+
+static void print_text(const struct summary *s) {
+    const struct qt_lab *lab = s->ledger->lab;
+    print_winners(s);
+    if (s->options->model_count)
+        qt_inspect_print_left(&s->advisor->targets->model);
+    putchar('\n');
+    if (qt_lab_host(lab) >= 0)
+        qt_line("Gains are over llama.cpp's own path in %s.",
+                lab->hosts[qt_lab_host(lab)].info.name);
+    if (s->options->model_count)
+        print_model_advice(s);
+    for (int i = 0; i < s->ledger->failure_count; i++) {
+        const struct qt_failure *failure = &s->ledger->failures[i];
+        qt_line("Not used for %s: %s (%s).", qt_formats[failure->format].name, failure->name,
+                failure->cause);
+    }
+    qt_line("%s: %d cases measured now, %d kept from before.", lab->settings.db, s->tally->measured,
+            s->tally->kept);
+    if (s->tally->missing)
+        qt_line("%d are missing, and borrow from their neighbours; a run without --force goes on "
+                "with them.",
+                s->tally->missing);
+    char *command = next_command(s);
+    puts("\nRun next:");
+    qt_line("  %s", command);
+    free(command);
+}
+
+void qt_print_summary(const struct qt_options *options, const struct qt_ledger *ledger,
+                      const struct qt_advisor *advisor, const struct qt_tally *tally) {
+    const struct summary summary = {options, ledger, advisor, tally, qt_advise(advisor)};
+    (options->json ? print_json : print_text)(&summary);
+}

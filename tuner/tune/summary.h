@@ -1,0 +1,13 @@
+// What tuning ends with: the winners, the advice, and the command to run next.
+#pragma once
+
+#include "tuner/tune/advice.h"
+#include "tuner/tune/ledger.h"
+
+// Counts of tasks.
+struct qt_tally {
+    int measured, kept, missing;
+};
+
+void qt_print_summary(const struct qt_options *options, const struct qt_ledger *ledger,
+                      const struct qt_advisor *advisor, const struct qt_tally *tally);
