@@ -27,3 +27,9 @@ function(qtune_fuzz name)
 endfunction()
 
 qtune_fuzz(gguf RUNS 20000 COVER ${PROJECT_SOURCE_DIR}/tuner/gguf/*.c LIBRARIES qt_test_gguf)
+
+add_library(qt_db_sample STATIC db_sample.c)
+target_link_libraries(qt_db_sample PUBLIC qt_dispatch)
+qtune_fuzz(db RUNS 2000 COVER ${PROJECT_SOURCE_DIR}/db/*.c ${PROJECT_SOURCE_DIR}/dispatch/plan*.c
+           LIBRARIES qt_db_sample)
+target_link_options(fuzz_db PRIVATE -Wl,--wrap=qt_machine_detect)

@@ -15,6 +15,7 @@ static void write_shard(int shard, const uint8_t *data, size_t size) {
     uint32_t hole = 0;
     size_t prefix = QT_MIN(size, sizeof hole);
     memcpy(&hole, data, prefix);
+    hole %= 1 << 24; // a longer one reads as millions of empty strings, which takes seconds here
     fuzz_write(paths[shard], data + prefix, size - prefix);
     REQUIRE(truncate(paths[shard], (off_t)(size - prefix + hole)) == 0);
 }

@@ -1,0 +1,13 @@
+// Writes the seeds of the database loader's fuzz target into the current folder.
+#include "tests/fuzz/db_sample.h"
+#include "tests/fuzz/fuzz.h"
+
+int main(void) {
+    write_sample_db("file");
+    static const char edits[] = "\x02\x09\x01\0\0\0\0\0\0\xf0\x3f" // seconds = 1.0
+                                "\x05\x06\x00\x10\0\0\0\0\0\0\0"   // n = 16
+                                "\x07\x01\x02Q8_0\0\0\0\0"         // format
+                                "\x03\x08\x02stale\0\0\0";         // revision
+    fuzz_write("edits", edits, sizeof edits - 1);
+    return 0;
+}
