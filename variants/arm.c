@@ -12,14 +12,15 @@ enum {
 };
 
 #define GEMV(min, max) QT_BIT(QT_PACKED), .stack = 4, .min_columns = (min), .max_columns = (max)
-// A panel of this depth and a tile of columns share a 64 KiB first-level cache.
-#define PANELS .depth = 1024, .stack = 4, .min_columns = 2
+// Two panels and a tile of columns share the first-level cache: 32 KiB without SDOT, else 64 KiB.
+#define SMALL_PANELS .depth = 512, .stack = 2, .min_columns = 2
+#define PANELS .depth = 1024, .stack = 2, .min_columns = 2
 
 const struct qt_listing qt_listings[] = {
     {"gemv/neon/16x1", NEON, qt_gemv_neon_16x1, GEMV(0, 2)},
     {"gemv/neon/16x4", NEON, qt_gemv_neon_16x4, GEMV(2, 16)},
-    {"standard/neon/8x4", NEON, qt_standard_neon_8x4, QT_PACKED_OR_NATIVE, PANELS},
-    {"deep/neon/8x4", NEON, qt_deep_neon_8x4, QT_BIT(QT_PACKED), PANELS},
+    {"standard/neon/8x4", NEON, qt_standard_neon_8x4, QT_PACKED_OR_NATIVE, SMALL_PANELS},
+    {"deep/neon/8x4", NEON, qt_deep_neon_8x4, QT_BIT(QT_PACKED), SMALL_PANELS},
 
     {"gemv/sdot/16x1", SDOT, qt_gemv_sdot_16x1, GEMV(0, 2)},
     {"gemv/sdot/16x4", SDOT, qt_gemv_sdot_16x4, GEMV(2, 32)},
@@ -41,6 +42,9 @@ const struct qt_listing qt_listings[] = {
     {0},
 };
 
+// Without I8MM, `deep` is modelled to win only where the sub-scales fold into the weights.
+#define FOLDED (QT_BIT(QT_TQ1_0) | QT_BIT(QT_TQ2_0) | QT_BIT(QT_Q2_K) | QT_BIT(QT_Q3_K))
+
 const struct qt_default qt_defaults[] = {
     {"gemv/sdot/16x1", QT_PACKED, 0, 1},
     {"gemv/sdot/16x4", QT_PACKED, 0, 8},
@@ -48,7 +52,7 @@ const struct qt_default qt_defaults[] = {
     {"gemv/neon/16x4", QT_PACKED, 0, 8},
     {"deep/i8mm/8x6", QT_PACKED, 0, 0},
     {"standard/i8mm/8x6", QT_PACKED, 0, 0},
-    {"deep/sdot/4x12", QT_PACKED, 0, 0},
+    {"deep/sdot/4x12", QT_PACKED, FOLDED, 0},
     {"standard/sdot/4x12", QT_PACKED, 0, 0},
     {"standard/sve/4x12", QT_PACKED, 0, 0},
     {"standard/neon/8x4", QT_PACKED, 0, 0},
@@ -57,7 +61,7 @@ const struct qt_default qt_defaults[] = {
     {"deep/i8mm/8x6", QT_NATIVE, 0, 0},
     {"standard/i8mm/8x6", QT_NATIVE, 0, 0},
     {"standard/sdot/8x4", QT_NATIVE, 0, 8},
-    {"deep/sdot/4x12", QT_NATIVE, 0, 0},
+    {"deep/sdot/4x12", QT_NATIVE, FOLDED, 0},
     {"standard/sdot/4x12", QT_NATIVE, 0, 0},
     {"standard/sve/4x12", QT_NATIVE, 0, 0},
     {"standard/neon/8x4", QT_NATIVE, 0, 0},

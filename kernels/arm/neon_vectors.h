@@ -5,6 +5,9 @@
 
 #include "kernels/arm/operands.h"
 
+// Neoverse V cores issue four of these vectors' operations a cycle, but only three loads.
+enum { SHORT_OF_LOADS = true };
+
 typedef int8x16_t vbytes;
 typedef int32x4_t vints;
 typedef float32x4_t vfloats;
@@ -74,7 +77,10 @@ QT_INLINE vfloats add_product(vfloats sum, vfloats a, vfloats b) {
 }
 
 QT_INLINE vfloats add_lane_product(vfloats sum, vfloats a, vfloats b, int lane) {
-    return vfmaq_n_f32(sum, a, b[lane]);
+    return lane == 0   ? vfmaq_laneq_f32(sum, a, b, 0)
+           : lane == 1 ? vfmaq_laneq_f32(sum, a, b, 1)
+           : lane == 2 ? vfmaq_laneq_f32(sum, a, b, 2)
+                       : vfmaq_laneq_f32(sum, a, b, 3);
 }
 
 // One column's rows, out of two SMMLA accumulators that lie one above the other.

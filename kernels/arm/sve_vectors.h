@@ -6,6 +6,8 @@
 
 #include "kernels/arm/operands.h"
 
+enum { SHORT_OF_LOADS = false };
+
 typedef svint8_t vbytes;
 typedef svint32_t vints;
 typedef svfloat32_t vfloats;

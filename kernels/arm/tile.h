@@ -107,6 +107,13 @@ QT_INLINE vfloats row_floats(struct tile t, int i, const char *line) {
     return load_floats(line + vector_of(t, i) * vector_bytes());
 }
 
+// Whether accumulator i loses its bias by a subtraction: an operation more, and a load less. With
+// SMMLA and a scale per 16, doing so for five in twelve balances the two.
+QT_INLINE bool subtracts(struct tile t, int i) {
+    return t.scheme.wide ||
+           (SHORT_OF_LOADS && ORDER == QT_OCTETS && t.scheme.group == 16 && i * 5 % 12 < 5);
+}
+
 // The fix-up of biased accumulators, in two multiply-adds. The first, (QT_BIAS + acc) * factor -
 // QT_BIAS * factor, rounds once: it removes the bias, converts and scales at the same time.
 QT_INLINE void drain(struct tile t, vfloats *const *sum, vints *const *acc, const char *factors,
@@ -116,7 +123,7 @@ QT_INLINE void drain(struct tile t, vfloats *const *sum, vints *const *acc, cons
     QT_UNROLL
     for (int i = 0; i < t.registers; i++) {
         const vfloats biased = as_floats(*acc[i]), factor = row_floats(t, i, factors);
-        *scaled[i] = t.scheme.wide ? times(add(biased, floats_of(-QT_BIAS)), factor)
+        *scaled[i] = subtracts(t, i) ? times(add(biased, floats_of(-QT_BIAS)), factor)
                                    : add_product(row_floats(t, i, afresh(&unbias)), biased, factor);
     }
     if (!t.scheme.deep && t.scheme.min_span) {
@@ -132,16 +139,15 @@ QT_INLINE void drain(struct tile t, vfloats *const *sum, vints *const *acc, cons
 
 QT_INLINE void add_standard_strip(struct tile t, vfloats *const *sum, const char *panel,
                                   const char *bundles, int depth) {
-    const char *factors = panel + t.panel_layout.factors;
-    const char *column_sums = bundles + t.bundle_layout.sums, *activations = bundles;
+    const char *factors = panel + t.panel_layout.factors, *scales = bundles + t.bundle_layout.scales;
+    const char *column_sums = bundles + t.bundle_layout.sums;
     REGISTERS(vints, acc);
-    for (unsigned k = 0; k < (unsigned)depth; k += t.scheme.group) {
+    for (size_t k = 0; k < (size_t)depth; k += t.scheme.group) {
         start(t, acc, biases);
-        add_products(t, acc, panel, activations, t.scheme.group);
-        drain(t, sum, acc, factors, bundles + t.bundle_layout.scales + k / QT_UNIT * 16,
-              column_sums);
+        add_products(t, acc, panel, bundles, t.scheme.group);
+        drain(t, sum, acc, factors, scales + k / QT_UNIT * 16, column_sums);
         panel += t.scheme.group * QT_TILE_ROWS;
-        activations += activation_offset(t.scheme.group);
+        bundles += activation_offset(t.scheme.group);
         factors += t.panel_layout.group_bytes;
         column_sums += 16;
     }
@@ -187,7 +193,7 @@ QT_INLINE void add_strip_by_parts(struct tile t, vfloats *const *sum, const char
 // The mins of a strip are a small product of their own: sub-mins by the groups' sums.
 QT_INLINE void add_mins(struct tile t, vfloats *const *sum, const char *panel,
                         const char *bundles) {
-    const char *sub_mins = panel + t.panel_layout.sub_mins;
+    const char *sub_mins = panel + t.panel_layout.sub_mins, *scales = bundles + t.bundle_layout.scales;
     const int groups = QT_STRIP / t.scheme.min_span;
     REGISTERS(vints, acc);
     start(t, acc, digit_biases);
@@ -196,8 +202,7 @@ QT_INLINE void add_mins(struct tile t, vfloats *const *sum, const char *panel,
     for (int i = 0; i < t.registers; i++)
         *acc[i] = shift_digit(*acc[i]);
     add_products(t, acc, afresh(&sub_mins), bundles + activation_offset(QT_LOW_DIGITS), groups);
-    drain(t, sum, acc, panel + t.panel_layout.factors + 2 * t.panel_layout.line,
-          bundles + t.bundle_layout.scales, NULL);
+    drain(t, sum, acc, panel + t.panel_layout.factors + 2 * t.panel_layout.line, afresh(&scales), NULL);
 }
 
 QT_INLINE void write_sums(struct tile t, vfloats *const *sum, char *out, bool first) {

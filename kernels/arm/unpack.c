@@ -7,7 +7,6 @@ struct strip {
     struct qt_record record;
     struct qt_scheme scheme;
     struct qt_panel_layout layout;
-    enum qt_order order;
     int8x16_t table; // values by code
     const uint8_t *records;
     int count; // of records
@@ -31,10 +30,11 @@ QT_INLINE void store_quads(enum qt_order order, int8_t *octet, int quarter, int8
     }
 }
 
-// Q3_K's products run from -124 to 128, so signed sub-scales are folded in negated.
-QT_INLINE int8x16_t folded_subs(enum qt_order order, const struct strip *s, const uint8_t *at) {
+// Q3_K's products run from -124 to 128, so its sub-scales are folded in negated. Q2_K's share
+// their bytes with the sub-mins.
+QT_INLINE int8x16_t folded_subs(enum qt_order order, struct qt_coding coding, const uint8_t *at) {
     const int8x16_t subs = vreinterpretq_s8_u8(qt_spread(order, at));
-    return s->format->signed_sub ? -subs : subs & 15;
+    return coding.bits == 3 ? -subs : subs & 15;
 }
 
 QT_INLINE void unpack_weights(enum qt_order order, struct qt_coding coding, bool fold,
@@ -59,7 +59,7 @@ QT_INLINE void unpack_weights(enum qt_order order, struct qt_coding coding, bool
                     else if (!coding.table && coding.bits != 8)
                         quads[q] += shift;
                     if (fold)
-                        quads[q] *= folded_subs(order, &s,
+                        quads[q] *= folded_subs(order, coding,
                                                 own + s.record.subs + qt_group_byte(2 * u) + q / 4);
                 }
                 QT_UNROLL
@@ -73,7 +73,7 @@ QT_INLINE void unpack_weights(enum qt_order order, struct qt_coding coding, bool
 }
 
 // With the values in a table, one instance serves all the formats of a width.
-QT_INLINE void unpack_in_order(enum qt_order order, const struct strip *s) {
+QT_INLINE void unpack_codes(enum qt_order order, const struct strip *s) {
     const struct qt_coding coding = qt_coding_of(s->format);
     if (coding.octet_signs)
         unpack_weights(order, (struct qt_coding){2, false, true}, false, s);
@@ -98,77 +98,123 @@ QT_INLINE void unpack_in_order(enum qt_order order, const struct strip *s) {
 }
 
 // Writes a quarter's words into a line. An SMMLA accumulator holds each of its two rows twice.
-QT_INLINE void store_words(const struct strip *s, int line, int quarter, int32x4_t words) {
-    int32_t *out = (int32_t *)(s->panel + line);
-    if (s->order == QT_OCTETS) {
-        vst1q_s32(out + 8 * quarter, vcombine_s32(vget_low_s32(words), vget_low_s32(words)));
-        vst1q_s32(out + 8 * quarter + 4, vcombine_s32(vget_high_s32(words), vget_high_s32(words)));
+QT_INLINE void store_words(enum qt_order order, int8_t *line, int quarter, int32x4_t words) {
+    if (order == QT_OCTETS) {
+        const int64x2_t pairs = vreinterpretq_s64_s32(words);
+        vst1q_s8(line + 32 * quarter, vreinterpretq_s8_s64(vzip1q_s64(pairs, pairs)));
+        vst1q_s8(line + 32 * quarter + 16, vreinterpretq_s8_s64(vzip2q_s64(pairs, pairs)));
     } else {
-        vst1q_s32(out + 4 * quarter, words);
+        vst1q_s8(line + 16 * quarter, vreinterpretq_s8_s32(words));
     }
 }
 
-// A factor, and in the next line its product with the bias: exact, as it has at most 18 bits.
-QT_INLINE void store_factor(const struct strip *s, int line, int quarter, float32x4_t factor) {
-    store_words(s, line, quarter, vreinterpretq_s32_f32(factor));
-    store_words(s, line + s->layout.line, quarter, vreinterpretq_s32_f32(factor * -QT_BIAS));
+// A float for each of the 16 rows.
+struct factors {
+    float32x4_t quarters[4];
+};
+
+QT_INLINE void store_factors(enum qt_order order, int8_t *line, struct factors x, float times) {
+    QT_UNROLL
+    for (int q = 0; q < 4; q++)
+        store_words(order, line, q, vreinterpretq_s32_f32(x.quarters[q] * times));
 }
 
-static void unpack_standard_factors(const struct strip *strip, int quarter) {
+// The next line gets the product with the bias, which is exact: a factor has at most 18 bits.
+QT_INLINE void store_with_bias(enum qt_order order, int8_t *line, struct factors x, float sign) {
+    store_factors(order, line, x, sign);
+    store_factors(order, line + QT_TILE_ROWS * qt_step(order), x, sign * -QT_BIAS);
+}
+
+QT_INLINE struct factors load_scales(const struct qt_format *f, const uint8_t *at, int bytes_each) {
+    const uint8_t *lower = at + 8 * bytes_each;
+    return (struct factors){{qt_scales(f, at, false), qt_scales(f, at, true),
+                             qt_scales(f, lower, false), qt_scales(f, lower, true)}};
+}
+
+QT_INLINE struct factors load_mins(const uint8_t *at) {
+    return (struct factors){
+        {qt_mins(at, false), qt_mins(at, true), qt_mins(at + 16, false), qt_mins(at + 16, true)}};
+}
+
+QT_INLINE struct factors times_subs(const struct qt_format *f, struct factors x, const uint8_t *at,
+                                    bool of_mins) {
+    QT_UNROLL
+    for (int q = 0; q < 4; q++) {
+        const uint8x16_t mins = qt_sub_mins(f, vld1q_u8(at + 16 * q));
+        x.quarters[q] *=
+            vcvtq_f32_s32(of_mins ? vreinterpretq_s32_u8(mins) & 255 : qt_subs(f, at + 16 * q));
+    }
+    return x;
+}
+
+QT_INLINE void unpack_standard_factors(enum qt_order order, const struct strip *strip) {
     const struct strip s = *strip;
     const struct qt_format f = *s.format;
     const int spans = f.block / f.span, groups = f.span / s.scheme.group;
-    int line = s.layout.factors;
+    int8_t *line = s.panel + s.layout.factors;
     for (int r = 0; r < s.count; r++) {
-        const uint8_t *record = s.records + r * s.record.bytes, *own = record + 16 * quarter;
+        const uint8_t *record = s.records + r * s.record.bytes;
         for (int span = 0; span < spans; span++) {
-            const int row = span * QT_TILE_ROWS + 4 * quarter;
-            const float32x4_t scale = qt_scales(&f, record + row * s.record.scale_bytes, false);
-            const float32x4_t min =
-                f.has_min ? -qt_mins(record + s.record.mins + 8 * quarter, false) : scale;
+            const struct factors scales = load_scales(
+                &f, record + span * QT_TILE_ROWS * s.record.scale_bytes, s.record.scale_bytes);
             for (int g = 0; g < groups; g++, line += s.layout.group_bytes) {
-                float32x4_t group_scale = scale, group_min = min;
-                if (f.group)
-                    group_scale *= vcvtq_f32_s32(qt_subs(&f, own + s.record.subs + qt_group_byte(g)));
-                store_factor(&s, line, quarter, group_scale);
+                const uint8_t *group = record + qt_group_byte(g);
+                store_with_bias(order, line,
+                                f.group ? times_subs(&f, scales, group + s.record.subs, false)
+                                        : scales, 1);
                 if (!f.has_min)
                     continue;
-                if (f.group) {
-                    const uint8x16_t bytes = vld1q_u8(own + s.record.sub_mins + qt_group_byte(g));
-                    group_min *= vcvtq_f32_u32(vreinterpretq_u32_u8(qt_sub_mins(&f, bytes)) & 255);
-                }
-                store_words(&s, line + 2 * s.layout.line, quarter, vreinterpretq_s32_f32(group_min));
+                const struct factors mins = load_mins(record + s.record.mins);
+                store_factors(order, line + 2 * s.layout.line,
+                              f.group ? times_subs(&f, mins, group + s.record.sub_mins, true) : mins,
+                              -1);
             }
         }
     }
 }
 
-static void unpack_deep_factors(const struct strip *strip, int quarter) {
+QT_INLINE void unpack_sub_mins(enum qt_order order, const struct strip *s) {
+    const int bytes = QT_STRIP / s->format->group * QT_TILE_ROWS;
+    for (int at = 0; at < bytes; at += 2 * QT_LINE) {
+        for (int quarter = 0; quarter < 4; quarter++) {
+            const uint8_t *own = s->records + s->record.sub_mins + at + 16 * quarter;
+            const uint8x16_t first = qt_sub_mins(s->format, vld1q_u8(own));
+            const uint8x16_t second = qt_sub_mins(s->format, vld1q_u8(own + QT_LINE));
+            store_quads(order, s->panel + s->layout.sub_mins + at, quarter,
+                        vreinterpretq_s8_u8(qt_reorder(order, first)),
+                        vreinterpretq_s8_u8(qt_reorder(order, second)));
+        }
+    }
+}
+
+QT_INLINE void unpack_deep_factors(enum qt_order order, const struct strip *strip) {
     const struct strip s = *strip;
     const struct qt_format f = *s.format;
-    const uint8_t *own = s.records + 16 * quarter;
-    const float32x4_t scale = qt_scales(&f, s.records + 8 * quarter, false);
-    store_factor(&s, s.layout.factors, quarter, folds(&s) && f.signed_sub ? -scale : scale);
+    int8_t *line = s.panel + s.layout.factors;
+    store_with_bias(order, line, load_scales(&f, s.records, 2), folds(&s) && f.signed_sub ? -1 : 1);
     if (f.has_min) {
-        store_factor(&s, s.layout.factors + 2 * s.layout.line, quarter,
-                     -qt_mins(s.records + s.record.mins + 8 * quarter, false));
-        for (int at = 0; at < QT_STRIP / f.group * QT_TILE_ROWS; at += 2 * QT_LINE) {
-            int8x16_t quads[2];
-            for (int q = 0; q < 2; q++) {
-                const uint8x16_t bytes = vld1q_u8(own + s.record.sub_mins + at + q * QT_LINE);
-                quads[q] = vreinterpretq_s8_u8(qt_reorder(s.order, qt_sub_mins(&f, bytes)));
-            }
-            store_quads(s.order, s.panel + s.layout.sub_mins + at, quarter, quads[0], quads[1]);
-        }
+        store_with_bias(order, line + 2 * s.layout.line, load_mins(s.records + s.record.mins), -1);
+        unpack_sub_mins(order, &s);
     }
     if (s.scheme.group == QT_STRIP)
         return;
-    int32x4_t next = vdupq_n_s32(0);
+    int32x4_t next[4] = {0};
     for (int g = QT_STRIP / f.group - 1; g >= 0; g--) {
-        const int32x4_t subs = qt_subs(&f, own + s.record.subs + qt_group_byte(g));
-        store_words(&s, s.layout.differences + g * s.layout.line, quarter, subs - next);
-        next = subs;
+        QT_UNROLL
+        for (int q = 0; q < 4; q++) {
+            const int32x4_t subs = qt_subs(&f, s.records + s.record.subs + qt_group_byte(g) + 16 * q);
+            store_words(order, s.panel + s.layout.differences + g * s.layout.line, q, subs - next[q]);
+            next[q] = subs;
+        }
     }
+}
+
+QT_INLINE void unpack_strip(enum qt_order order, const struct strip *s) {
+    unpack_codes(order, s);
+    if (s->scheme.deep)
+        unpack_deep_factors(order, s);
+    else
+        unpack_standard_factors(order, s);
 }
 
 static int8x16_t values_by_code(const struct qt_format *f) {
@@ -183,7 +229,6 @@ void qt_unpack_panel(enum qt_order order, bool deep, const struct qt_job *job) {
     struct strip s = {.format = f,
                       .record = qt_record_of(f, QT_PACKED),
                       .scheme = qt_schemes[qt_scheme_of(f, deep)],
-                      .order = order,
                       .table = values_by_code(f),
                       .records = job->tiles[0],
                       .panel = job->panel};
@@ -191,13 +236,11 @@ void qt_unpack_panel(enum qt_order order, bool deep, const struct qt_job *job) {
     for (int left = job->depth; left > 0; left -= QT_STRIP) {
         s.count = QT_MIN(left, QT_STRIP) / f->block;
         if (order == QT_PAIRS)
-            unpack_in_order(QT_PAIRS, &s);
+            unpack_strip(QT_PAIRS, &s);
         else if (order == QT_QUADS)
-            unpack_in_order(QT_QUADS, &s);
+            unpack_strip(QT_QUADS, &s);
         else
-            unpack_in_order(QT_OCTETS, &s);
-        for (int quarter = 0; quarter < 4; quarter++)
-            (deep ? unpack_deep_factors : unpack_standard_factors)(&s, quarter);
+            unpack_strip(QT_OCTETS, &s);
         s.records += s.count * s.record.bytes;
         s.panel += s.layout.bytes;
     }
