@@ -210,9 +210,7 @@ typedef void gemv_fn(const struct qt_job *job, int width);
 #define GEMV_INSTANCES(format, ...) GEMV_INSTANCE(format, 1) GEMV_INSTANCE(format, 4)
 #define GEMV_ENTRY(format, ...) {gemv_1_##format, gemv_4_##format},
 QT_FORMATS(GEMV_INSTANCES)
-static const struct {
-    gemv_fn *one, *four;
-} gemvs[] = {QT_FORMATS(GEMV_ENTRY)};
+static const struct { gemv_fn *one, *four; } gemvs[] = {QT_FORMATS(GEMV_ENTRY)};
 
 static void multiply_one_column(const struct qt_job *job) {
     gemvs[job->format->id].one(job, 1);
@@ -243,12 +241,12 @@ static void quantize_four_columns(const struct qt_format *f, const float *const 
 }
 
 static bool describe_gemv(const struct qt_format *f, int columns, struct qt_kernel *out) {
-    *out = (struct qt_kernel){
-        .rows = QT_TILE_ROWS,
-        .columns = columns,
-        .quantize = columns == 1 ? quantize_one_column : quantize_four_columns,
-        .activation_bytes = columns * qt_gemv_column_bytes(ORDER),
-        .activation_key = f->id,
-        .multiply = columns == 1 ? multiply_one_column : multiply_four_columns};
+    *out =
+        (struct qt_kernel){.rows = QT_TILE_ROWS,
+                           .columns = columns,
+                           .quantize = columns == 1 ? quantize_one_column : quantize_four_columns,
+                           .activation_bytes = columns * qt_gemv_column_bytes(ORDER),
+                           .activation_key = f->id,
+                           .multiply = columns == 1 ? multiply_one_column : multiply_four_columns};
     return true;
 }

@@ -57,7 +57,7 @@ QT_INLINE vints pinned(vints acc, int i) {
     PIN(23) PIN(22) PIN(21) PIN(20) PIN(19) PIN(18) PIN(17) PIN(16)
     // clang-format on
 #endif
-    (void)i;
+            (void) i;
     return acc;
 }
 
@@ -69,7 +69,8 @@ QT_INLINE void start(struct tile t, vints *const *acc, const int32_t *line) {
         *acc[i] = load_ints(afresh(&at));
 }
 
-#define LINE_OF(x) {x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x}
+#define LINE_OF(x)                                                                                 \
+    { x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x }
 static const _Alignas(QT_LINE) int32_t zeros[] = LINE_OF(0), biases[] = LINE_OF(QT_BIAS_BITS),
                                        digit_biases[] = LINE_OF(QT_BIAS_BITS >> QT_DIGIT_BITS);
 
@@ -87,7 +88,8 @@ QT_INLINE void add_products(struct tile t, vints *const *acc, const char *weight
         QT_UNROLL
         for (int i = 0; i < t.registers; i++)
             *acc[i] = pinned(dot(*acc[i], load_rows(line + vector_of(t, i) * vector_bytes()),
-                          load_columns(bundles[bundle_of(t, i)] + step * 16), lane_of(t, i)), i);
+                                 load_columns(bundles[bundle_of(t, i)] + step * 16), lane_of(t, i)),
+                             i);
     }
 }
 
@@ -123,8 +125,9 @@ QT_INLINE void drain(struct tile t, vfloats *const *sum, vints *const *acc, cons
     QT_UNROLL
     for (int i = 0; i < t.registers; i++) {
         const vfloats biased = as_floats(*acc[i]), factor = row_floats(t, i, factors);
-        *scaled[i] = subtracts(t, i) ? times(add(biased, floats_of(-QT_BIAS)), factor)
-                                   : add_product(row_floats(t, i, afresh(&unbias)), biased, factor);
+        *scaled[i] = subtracts(t, i)
+                         ? times(add(biased, floats_of(-QT_BIAS)), factor)
+                         : add_product(row_floats(t, i, afresh(&unbias)), biased, factor);
     }
     if (!t.scheme.deep && t.scheme.min_span) {
         QT_UNROLL
@@ -139,7 +142,8 @@ QT_INLINE void drain(struct tile t, vfloats *const *sum, vints *const *acc, cons
 
 QT_INLINE void add_standard_strip(struct tile t, vfloats *const *sum, const char *panel,
                                   const char *bundles, int depth) {
-    const char *factors = panel + t.panel_layout.factors, *scales = bundles + t.bundle_layout.scales;
+    const char *factors = panel + t.panel_layout.factors,
+               *scales = bundles + t.bundle_layout.scales;
     const char *column_sums = bundles + t.bundle_layout.sums;
     REGISTERS(vints, acc);
     for (size_t k = 0; k < (size_t)depth; k += t.scheme.group) {
@@ -193,16 +197,18 @@ QT_INLINE void add_strip_by_parts(struct tile t, vfloats *const *sum, const char
 // The mins of a strip are a small product of their own: sub-mins by the groups' sums.
 QT_INLINE void add_mins(struct tile t, vfloats *const *sum, const char *panel,
                         const char *bundles) {
-    const char *sub_mins = panel + t.panel_layout.sub_mins, *scales = bundles + t.bundle_layout.scales;
+    const char *sub_mins = panel + t.panel_layout.sub_mins,
+               *scales = bundles + t.bundle_layout.scales;
     const int groups = QT_STRIP / t.scheme.min_span;
     REGISTERS(vints, acc);
     start(t, acc, digit_biases);
     add_products(t, acc, sub_mins, bundles + activation_offset(QT_HIGH_DIGITS), groups);
     QT_UNROLL
     for (int i = 0; i < t.registers; i++)
-        *acc[i] = shift_digit(*acc[i]);
+        *acc[i] = pinned(shift_digit(*acc[i]), i);
     add_products(t, acc, afresh(&sub_mins), bundles + activation_offset(QT_LOW_DIGITS), groups);
-    drain(t, sum, acc, panel + t.panel_layout.factors + 2 * t.panel_layout.line, afresh(&scales), NULL);
+    drain(t, sum, acc, panel + t.panel_layout.factors + 2 * t.panel_layout.line, afresh(&scales),
+          NULL);
 }
 
 QT_INLINE void write_sums(struct tile t, vfloats *const *sum, char *out, bool first) {

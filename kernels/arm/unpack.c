@@ -159,15 +159,15 @@ QT_INLINE void unpack_standard_factors(enum qt_order order, const struct strip *
                 &f, record + span * QT_TILE_ROWS * s.record.scale_bytes, s.record.scale_bytes);
             for (int g = 0; g < groups; g++, line += s.layout.group_bytes) {
                 const uint8_t *group = record + qt_group_byte(g);
-                store_with_bias(order, line,
-                                f.group ? times_subs(&f, scales, group + s.record.subs, false)
-                                        : scales, 1);
+                store_with_bias(
+                    order, line,
+                    f.group ? times_subs(&f, scales, group + s.record.subs, false) : scales, 1);
                 if (!f.has_min)
                     continue;
                 const struct factors mins = load_mins(record + s.record.mins);
-                store_factors(order, line + 2 * s.layout.line,
-                              f.group ? times_subs(&f, mins, group + s.record.sub_mins, true) : mins,
-                              -1);
+                store_factors(
+                    order, line + 2 * s.layout.line,
+                    f.group ? times_subs(&f, mins, group + s.record.sub_mins, true) : mins, -1);
             }
         }
     }
@@ -202,8 +202,10 @@ QT_INLINE void unpack_deep_factors(enum qt_order order, const struct strip *stri
     for (int g = QT_STRIP / f.group - 1; g >= 0; g--) {
         QT_UNROLL
         for (int q = 0; q < 4; q++) {
-            const int32x4_t subs = qt_subs(&f, s.records + s.record.subs + qt_group_byte(g) + 16 * q);
-            store_words(order, s.panel + s.layout.differences + g * s.layout.line, q, subs - next[q]);
+            const int32x4_t subs =
+                qt_subs(&f, s.records + s.record.subs + qt_group_byte(g) + 16 * q);
+            store_words(order, s.panel + s.layout.differences + g * s.layout.line, q,
+                        subs - next[q]);
             next[q] = subs;
         }
     }
