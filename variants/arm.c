@@ -48,12 +48,13 @@ const struct qt_listing qt_listings[] = {
 const struct qt_default qt_defaults[] = {
     {"gemv/sdot/16x1", QT_PACKED, 0, 1},
     {"gemv/sdot/16x4", QT_PACKED, 0, 8},
-    {"gemv/neon/16x1", QT_PACKED, 0, 1},
-    {"gemv/neon/16x4", QT_PACKED, 0, 8},
     {"deep/i8mm/8x6", QT_PACKED, 0, 0},
     {"standard/i8mm/8x6", QT_PACKED, 0, 0},
+    {"gemv/sdot/16x4", QT_PACKED, 0, 20}, // until two tiles of 12 columns are nearly full
     {"deep/sdot/4x12", QT_PACKED, FOLDED, 0},
     {"standard/sdot/4x12", QT_PACKED, 0, 0},
+    {"gemv/neon/16x1", QT_PACKED, 0, 1},
+    {"gemv/neon/16x4", QT_PACKED, 0, 8},
     {"standard/sve/4x12", QT_PACKED, 0, 0},
     {"standard/neon/8x4", QT_PACKED, 0, 0},
 
