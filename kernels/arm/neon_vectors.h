@@ -77,10 +77,7 @@ QT_INLINE vfloats add_product(vfloats sum, vfloats a, vfloats b) {
 }
 
 QT_INLINE vfloats add_lane_product(vfloats sum, vfloats a, vfloats b, int lane) {
-    return lane == 0   ? vfmaq_laneq_f32(sum, a, b, 0)
-           : lane == 1 ? vfmaq_laneq_f32(sum, a, b, 1)
-           : lane == 2 ? vfmaq_laneq_f32(sum, a, b, 2)
-                       : vfmaq_laneq_f32(sum, a, b, 3);
+    return vfmaq_n_f32(sum, a, b[lane]);
 }
 
 // One column's rows, out of two SMMLA accumulators that lie one above the other.

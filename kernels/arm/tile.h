@@ -24,6 +24,13 @@ struct tile {
     struct qt_bundle_layout bundle_layout;
 };
 
+// Clang gives up on unrolling some loops whose count it learns only after inlining.
+#if defined(__clang__)
+#define EACH_REGISTER(t, i) QT_UNROLL for (int i = 0; (i) < MAX_REGISTERS; (i)++) if ((i) < (t).registers)
+#else
+#define EACH_REGISTER(t, i) QT_UNROLL for (int i = 0; (i) < (t).registers; (i)++)
+#endif
+
 QT_INLINE int vector_of(struct tile t, int i) {
     return i % t.vectors;
 }
@@ -64,8 +71,7 @@ QT_INLINE vints pinned(vints acc, int i) {
 // Sets every accumulator to the 32-bit word that fills `line`.
 QT_INLINE void start(struct tile t, vints *const *acc, const int32_t *line) {
     const char *at = (const char *)line;
-    QT_UNROLL
-    for (int i = 0; i < t.registers; i++)
+    EACH_REGISTER (t, i)
         *acc[i] = load_ints(afresh(&at));
 }
 
@@ -85,8 +91,7 @@ QT_INLINE void add_products(struct tile t, vints *const *acc, const char *weight
     QT_UNROLL
     for (int step = 0; step < depth / qt_step(ORDER); step++) {
         const char *line = weights + step * t.panel_layout.line;
-        QT_UNROLL
-        for (int i = 0; i < t.registers; i++)
+        EACH_REGISTER (t, i)
             *acc[i] = pinned(dot(*acc[i], load_rows(line + vector_of(t, i) * vector_bytes()),
                                  load_columns(bundles[bundle_of(t, i)] + step * 16), lane_of(t, i)),
                              i);
@@ -122,21 +127,18 @@ QT_INLINE void drain(struct tile t, vfloats *const *sum, vints *const *acc, cons
                      const char *scales, const char *column_sums) {
     const char *unbias = factors + t.panel_layout.line;
     REGISTERS(vfloats, scaled);
-    QT_UNROLL
-    for (int i = 0; i < t.registers; i++) {
+    EACH_REGISTER (t, i) {
         const vfloats biased = as_floats(*acc[i]), factor = row_floats(t, i, factors);
         *scaled[i] = subtracts(t, i)
                          ? times(add(biased, floats_of(-QT_BIAS)), factor)
                          : add_product(row_floats(t, i, afresh(&unbias)), biased, factor);
     }
     if (!t.scheme.deep && t.scheme.min_span) {
-        QT_UNROLL
-        for (int i = 0; i < t.registers; i++)
+        EACH_REGISTER (t, i)
             *scaled[i] = add_by_column(
                 t, i, *scaled[i], row_floats(t, i, factors + 2 * t.panel_layout.line), column_sums);
     }
-    QT_UNROLL
-    for (int i = 0; i < t.registers; i++)
+    EACH_REGISTER (t, i)
         *sum[i] = add_by_column(t, i, *sum[i], *scaled[i], scales);
 }
 
@@ -181,13 +183,11 @@ QT_INLINE void add_strip_by_parts(struct tile t, vfloats *const *sum, const char
     for (size_t k = 0; k < QT_STRIP; k += t.scheme.group, differences += t.panel_layout.line) {
         add_products(t, running, panel + k * QT_TILE_ROWS, bundles + activation_offset(k),
                      t.scheme.group);
-        QT_UNROLL
-        for (int i = 0; i < t.registers; i++)
+        EACH_REGISTER (t, i)
             *total[i] = add_int_product(*total[i], *running[i],
                                         load_ints(differences + vector_of(t, i) * vector_bytes()));
     }
-    QT_UNROLL
-    for (int i = 0; i < t.registers; i++) {
+    EACH_REGISTER (t, i) {
         const vfloats scaled =
             times(to_floats(*total[i]), row_floats(t, i, panel + t.panel_layout.factors));
         *sum[i] = add_by_column(t, i, *sum[i], scaled, bundles + t.bundle_layout.scales);
@@ -203,8 +203,7 @@ QT_INLINE void add_mins(struct tile t, vfloats *const *sum, const char *panel,
     REGISTERS(vints, acc);
     start(t, acc, digit_biases);
     add_products(t, acc, sub_mins, bundles + activation_offset(QT_HIGH_DIGITS), groups);
-    QT_UNROLL
-    for (int i = 0; i < t.registers; i++)
+    EACH_REGISTER (t, i)
         *acc[i] = pinned(shift_digit(*acc[i]), i);
     add_products(t, acc, afresh(&sub_mins), bundles + activation_offset(QT_LOW_DIGITS), groups);
     drain(t, sum, acc, panel + t.panel_layout.factors + 2 * t.panel_layout.line, afresh(&scales),
@@ -212,8 +211,7 @@ QT_INLINE void add_mins(struct tile t, vfloats *const *sum, const char *panel,
 }
 
 QT_INLINE void write_sums(struct tile t, vfloats *const *sum, char *out, bool first) {
-    QT_UNROLL
-    for (int i = 0; i < t.registers; i++) {
+    EACH_REGISTER (t, i) {
         int column = i / t.vectors, vector = vector_of(t, i);
         vfloats x = *sum[i];
         if (ORDER == QT_OCTETS) {
@@ -239,8 +237,7 @@ QT_INLINE void multiply(const struct qt_job *job, struct qt_scheme scheme, int r
         const char *panel = (const char *)job->panel + row * qt_step(ORDER);
         const char *bundles = job->activations;
         REGISTERS(vfloats, sum);
-        QT_UNROLL
-        for (int i = 0; i < t.registers; i++)
+        EACH_REGISTER (t, i)
             *sum[i] = floats_of(0);
         for (int left = job->depth; left > 0; left -= QT_STRIP) {
             if (!scheme.deep)
@@ -296,13 +293,11 @@ QT_INLINE int64_t peak(int rounds) {
     start(t, acc, zeros);
     for (int round = 0; round < rounds; round++) {
         const vbytes columns = load_columns(afresh(&operands));
-        QT_UNROLL
-        for (int i = 0; i < t.registers; i++) // plain NEON would share equal products
+        EACH_REGISTER (t, i) // plain NEON would share equal products
             *acc[i] = dot(*acc[i], ORDER == QT_PAIRS ? load_rows(afresh(&operands)) : columns,
                           columns, 0);
     }
-    QT_UNROLL
-    for (int i = 0; i < t.registers; i++) {
+    EACH_REGISTER (t, i) {
         store_floats(sink, as_floats(*acc[i]));
         __asm__ volatile("" : : "r"(sink) : "memory");
     }
