@@ -26,9 +26,14 @@ struct tile {
 
 // Clang gives up on unrolling some loops whose count it learns only after inlining.
 #if defined(__clang__)
-#define EACH_REGISTER(t, i) QT_UNROLL for (int i = 0; (i) < MAX_REGISTERS; (i)++) if ((i) < (t).registers)
+#define EACH_REGISTER(t, i)                                                                        \
+    QT_UNROLL                                                                                      \
+    for (int i = 0; (i) < MAX_REGISTERS; (i)++)                                                    \
+        if ((i) < (t).registers)
 #else
-#define EACH_REGISTER(t, i) QT_UNROLL for (int i = 0; (i) < (t).registers; (i)++)
+#define EACH_REGISTER(t, i)                                                                        \
+    QT_UNROLL                                                                                      \
+    for (int i = 0; (i) < (t).registers; (i)++)
 #endif
 
 QT_INLINE int vector_of(struct tile t, int i) {

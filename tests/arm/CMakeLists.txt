@@ -26,6 +26,14 @@ foreach(bits 128 256 384)
 endforeach()
 
 if(NOT QTUNE_SANITIZE)
+  find_package(Python3 REQUIRED COMPONENTS Interpreter)
+  add_subdirectory(../tools/loop_model loop_model)
+  add_test(NAME arm_loop_model COMMAND ${Python3_EXECUTABLE}
+    ${PROJECT_SOURCE_DIR}/tests/tools/loop_model/arm.py ${PROJECT_BINARY_DIR}
+    --format Q3_K --cpu n1 v2 --variant deep/sdot/4x12 deep/i8mm/8x6 gemv)
+  set_tests_properties(arm_loop_model PROPERTIES PASS_REGULAR_EXPRESSION
+    "Q3_K . deep/sdot/4x12 . [0-9].*Q3_K . deep/i8mm/8x6 . [0-9].*Q3_K . gemv/sdot/16x1 . [0-9]")
+
   # The variant suite alone under UBSan: the whole preset aarch64-ubsan takes too long for CI.
   add_test(NAME arm_ubsan COMMAND ${CMAKE_CTEST_COMMAND}
     --build-and-test ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/ubsan
