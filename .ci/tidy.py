@@ -12,6 +12,10 @@ from pathlib import Path
 BUILD = Path(__file__).resolve().parent.parent / "build"
 # Native builds first. A cross compiler's name tells clang-tidy the target.
 FOLDERS = [".", "clang", "ppc64le", "aarch64", "x86_64"]
+GCC_FLAGS_ALLOWED = [
+    "--extra-arg=-Wno-unknown-warning-option",
+    "--extra-arg=-Wno-ignored-optimization-argument",
+]
 
 
 def compile_commands() -> dict[Path, dict[str, str]]:
@@ -26,7 +30,7 @@ def compile_commands() -> dict[Path, dict[str, str]]:
 
 def is_clean(database: str, file: Path) -> bool:
     run = subprocess.run(
-        ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option", "-p", database, file],
+        ["clang-tidy", "--quiet", *GCC_FLAGS_ALLOWED, "-p", database, file],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

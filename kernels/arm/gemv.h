@@ -29,8 +29,8 @@ QT_INLINE const uint8_t *quarter_at(struct gemv g, const uint8_t *line, int r) {
 // Adds the products of quad q from k on, a multiple of 16.
 QT_INLINE int32x4_t add_quad(struct gemv g, int32x4_t acc, int8x16_t weights, int c, size_t k,
                              int q) {
-    const int8_t *vectors = gemv_column(g, c)->q + k * (4 / LANES);
-    return dot(acc, weights, vld1q_s8(vectors + q / LANES * 16), q % LANES);
+    const int8_t *vectors = gemv_column(g, c)->q + k * (4 / lanes());
+    return dot(acc, weights, vld1q_s8(vectors + q / lanes() * 16), q % lanes());
 }
 
 QT_INLINE int32x4_t group_start(struct gemv g, int c, size_t group) {

@@ -2,7 +2,7 @@
 #include "kernels/arm/arm.h"
 #include "kernels/arm/neon_vectors.h"
 
-#define ORDER QT_PAIRS
+static const enum qt_order ORDER = QT_PAIRS;
 
 // Two products, of at most 128 and 127, fit 16 bits.
 QT_INLINE vints dot(vints sum, vbytes rows, vbytes column, int lane) {

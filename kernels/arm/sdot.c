@@ -2,7 +2,7 @@
 #include "kernels/arm/arm.h"
 #include "kernels/arm/neon_vectors.h"
 
-#define ORDER QT_QUADS
+static const enum qt_order ORDER = QT_QUADS;
 
 QT_INLINE vints dot(vints sum, vbytes rows, vbytes columns, int lane) {
     return lane == 0   ? vdotq_laneq_s32(sum, rows, columns, 0)

@@ -2,7 +2,7 @@
 #include "kernels/arm/arm.h"
 #include "kernels/arm/sve_vectors.h"
 
-#define ORDER QT_QUADS
+static const enum qt_order ORDER = QT_QUADS;
 
 QT_INLINE vints dot(vints sum, vbytes rows, vbytes columns, int lane) {
     // Only z0 to z7 have lanes. Left to choose, GCC loads the columns elsewhere and copies them.

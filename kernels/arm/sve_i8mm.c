@@ -2,7 +2,7 @@
 #include "kernels/arm/arm.h"
 #include "kernels/arm/sve_vectors.h"
 
-#define ORDER QT_OCTETS
+static const enum qt_order ORDER = QT_OCTETS;
 
 QT_INLINE vints dot(vints sum, vbytes rows, vbytes columns, int lane) {
     (void)lane;

@@ -8,15 +8,33 @@
 #include "kernels/arm/operands.h"
 
 // A vector of rows and a bundle of columns feed this many accumulators, one per lane of the bundle.
-enum { LANES = ORDER == QT_QUADS ? 4 : 1, MAX_REGISTERS = 16 };
+QT_INLINE int lanes(void) {
+    return ORDER == QT_QUADS ? 4 : 1;
+}
 
+enum { MAX_REGISTERS = 16 };
+
+// NOLINTBEGIN(bugprone-macro-parentheses): these arguments are types and names
 // SVE has no arrays of vectors. Pointers to single ones fold away as the loops unroll.
 #define FOUR(prefix) prefix##0, prefix##1, prefix##2, prefix##3
 #define REGISTERS(type, name)                                                                      \
     type FOUR(name##_a), FOUR(name##_b), FOUR(name##_c), FOUR(name##_d);                           \
     type *const name[] = {FOUR(&name##_a), FOUR(&name##_b), FOUR(&name##_c), FOUR(&name##_d)}
 
-// A register tile and where it stands in its operands. Accumulators go down its rows first.
+// Clang gives up on unrolling some loops whose count it learns only after inlining.
+#if defined(__clang__)
+#define EACH_REGISTER(t, i)                                                                        \
+    QT_UNROLL                                                                                      \
+    for (int i = 0; i < MAX_REGISTERS; i++)                                                        \
+        if (i < (t).registers)
+#else
+#define EACH_REGISTER(t, i)                                                                        \
+    QT_UNROLL                                                                                      \
+    for (int i = 0; i < (t).registers; i++)
+#endif
+// NOLINTEND(bugprone-macro-parentheses)
+
+// A register tile and the layout of its operands. Accumulators go down its rows first.
 struct tile {
     struct qt_scheme scheme;
     int vectors, bundles, registers;
@@ -24,28 +42,16 @@ struct tile {
     struct qt_bundle_layout bundle_layout;
 };
 
-// Clang gives up on unrolling some loops whose count it learns only after inlining.
-#if defined(__clang__)
-#define EACH_REGISTER(t, i)                                                                        \
-    QT_UNROLL                                                                                      \
-    for (int i = 0; (i) < MAX_REGISTERS; (i)++)                                                    \
-        if ((i) < (t).registers)
-#else
-#define EACH_REGISTER(t, i)                                                                        \
-    QT_UNROLL                                                                                      \
-    for (int i = 0; (i) < (t).registers; (i)++)
-#endif
-
 QT_INLINE int vector_of(struct tile t, int i) {
     return i % t.vectors;
 }
 
 QT_INLINE int bundle_of(struct tile t, int i) {
-    return i / t.vectors / LANES;
+    return i / t.vectors / lanes();
 }
 
 QT_INLINE int lane_of(struct tile t, int i) {
-    return i / t.vectors % LANES;
+    return i / t.vectors % lanes();
 }
 
 // The same address, but the compiler cannot know: each use is then a load, for which there is
@@ -111,8 +117,8 @@ QT_INLINE size_t activation_offset(size_t k) {
 // sum + x * the float that accumulator i's column has at `floats`.
 QT_INLINE vfloats add_by_column(struct tile t, int i, vfloats sum, vfloats x, const char *floats) {
     const vfloats columns = load_column_floats(floats + bundle_of(t, i) * t.bundle_layout.bytes);
-    return LANES > 1 ? add_lane_product(sum, x, columns, lane_of(t, i))
-                     : add_product(sum, x, columns);
+    return lanes() > 1 ? add_lane_product(sum, x, columns, lane_of(t, i))
+                       : add_product(sum, x, columns);
 }
 
 QT_INLINE vfloats row_floats(struct tile t, int i, const char *line) {
@@ -218,9 +224,9 @@ QT_INLINE void add_mins(struct tile t, vfloats *const *sum, const char *panel,
 QT_INLINE void write_sums(struct tile t, vfloats *const *sum, char *out, bool first) {
     EACH_REGISTER (t, i) {
         int column = i / t.vectors, vector = vector_of(t, i);
-        vfloats x = *sum[i];
+        const vfloats x =
+            ORDER == QT_OCTETS ? column_of(*sum[i & ~1], *sum[i | 1], i % 2) : *sum[i];
         if (ORDER == QT_OCTETS) {
-            x = column_of(*sum[i & ~1], *sum[i | 1], i % 2);
             column = 2 * column + i % 2;
             vector /= 2;
         }

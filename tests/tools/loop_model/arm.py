@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import core
+from core import print_heading, print_row
 
 
 @dataclass(frozen=True)
@@ -80,16 +81,6 @@ def speeds(target: core.Target, cpu: Cpu, runs: Sequence[core.Run]) -> dict[str,
         per_cycle = run.products / run.cost(cycles[run.unpack], cycles[run.multiply])
         by_format[run.kernel.format].append(Speed(per_cycle, run.kernel))
     return {name: sorted(rows, key=lambda s: -s.per_cycle) for name, rows in by_format.items()}
-
-
-def print_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|")
-
-
-def print_heading(title: str, *figures: str) -> None:
-    print(f"\n{title}\n")
-    print_row("format", "variant", *figures)
-    print("|---|---|" + "--:|" * len(figures))
 
 
 def report_sdot(cpu: Cpu, by_format: dict[str, list[Speed]], every: bool) -> list[str]:

@@ -182,3 +182,13 @@ def count(trace: Trace, pattern: str) -> int:
     """Instructions of the trace that start with the regular expression."""
     matches = re.compile(pattern).match
     return sum(1 for instruction in trace if matches(instruction))
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|")
+
+
+def print_heading(title: str, *figures: str) -> None:
+    print(f"\n{title}\n")
+    print_row("format", "variant", *figures)
+    print("|---|---|" + "--:|" * len(figures))

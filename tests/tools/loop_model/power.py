@@ -10,6 +10,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import core
+from core import print_heading, print_row
 
 GER = r"(pm)?xv\w+ger"
 # Arithmetic and permutes. Silicon has four vector pipes for them; the model has four of each kind.
@@ -42,16 +43,6 @@ def ranked(target: core.Target, runs: list[core.Run]) -> dict[str, list[tuple[fl
         speed = run.products / run.cost(cycles[run.unpack], cycles[run.multiply])
         by_format[run.kernel.format].append((speed, run))
     return {name: sorted(rows, key=lambda row: -row[0]) for name, rows in by_format.items()}
-
-
-def print_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|")
-
-
-def print_heading(title: str, *figures: str) -> None:
-    print(f"\n{title}\n")
-    print_row("format", "variant", *figures)
-    print("|---|---|" + "--:|" * len(figures))
 
 
 def report_prompts(target: core.Target, kernels: list[core.Kernel], every: bool) -> list[str]:
