@@ -102,6 +102,10 @@ static bool load_row(const struct qt_measurement *row, void *context, struct qt_
                        loading->path, row->variant, row->format);
     }
 
+    if (row->k % qt_formats[format].block != 0 || row->k > QT_MAX_DEPTH)
+        return qt_fail(error, "%s: absurd shape: %s cannot have rows of %lld weights",
+                       loading->path, row->format, (long long)row->k);
+
     const char *host = loading->planner->host.id;
     const double deviation = ERROR_PER_SPREAD * row->spread / sqrt(QT_MAX(row->samples, 1));
     const struct qt_timing timing = {

@@ -9,5 +9,7 @@ int main(void) {
                                 "\x07\x01\x02Q8_0\0\0\0\0"         // format
                                 "\x03\x08\x02stale\0\0\0";         // revision
     fuzz_write("edits", edits, sizeof edits - 1);
+    static const char part_of_a_block[] = "\x1f\x03\x00\x10\0\0\0\0\0\0\0"; // every k = 16
+    fuzz_write("part_of_a_block", part_of_a_block, sizeof part_of_a_block - 1);
     return 0;
 }
