@@ -1,2 +1,47 @@
-add_library(qt_dispatch STATIC pages.c plan.c plan_choice.c plan_settings.c plan_table.c)
+add_library(qt_dispatch STATIC mapping.c packs.c pages.c shelf.c
+            plan.c plan_choice.c plan_settings.c plan_table.c)
 target_link_libraries(qt_dispatch PUBLIC qt_variants qt_db m)
+
+# The version scripts leave only the named functions visible, whatever the static libraries hold.
+function(qtune_export_only target pattern)
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/${target}.map)
+  file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${pattern}; local: *; };\n")
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script})
+  if(NOT QTUNE_SANITIZE) # Clang leaves a sanitizer's symbols to the program
+    target_link_options(${target} PRIVATE LINKER:-z,defs)
+  endif()
+endfunction()
+
+# An archive that needs no other of qtune's, and keeps their symbols to itself: one object, linked
+# from the OBJECT libraries that follow `target` and from what they use.
+function(qtune_add_archive target)
+  set(object ${CMAKE_CURRENT_BINARY_DIR}/${target}.o)
+  list(TRANSFORM ARGN REPLACE "^.+$" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
+  set(libraries qt_dispatch qt_variants qt_kernels qt_db)
+  list(TRANSFORM libraries REPLACE "^.+$" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
+  add_custom_command(OUTPUT ${object}
+    COMMAND ${CMAKE_LINKER} -r -o ${object} ${objects} --start-group ${archives} --end-group
+    COMMAND ${CMAKE_OBJCOPY} --localize-hidden --remove-section=.group ${object}
+    DEPENDS ${ARGN} ${objects} ${libraries}
+    COMMAND_EXPAND_LISTS VERBATIM)
+  add_library(${target} STATIC ${object})
+  set_target_properties(${target} PROPERTIES
+    LINKER_LANGUAGE C ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  target_link_libraries(${target} INTERFACE
+    $<TARGET_PROPERTY:qt_db,INTERFACE_LINK_LIBRARIES> Threads::Threads m)
+endfunction()
+
+add_library(qt_public OBJECT qtune.c)
+target_compile_definitions(qt_public PRIVATE QT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(qt_public PUBLIC qt_dispatch)
+
+add_library(qtune_shared SHARED)
+target_link_libraries(qtune_shared PRIVATE qt_public)
+qtune_export_only(qtune_shared qtune_*)
+set_target_properties(qtune_shared PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION 0 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+qtune_add_archive(qtune_static qt_public)
+set_target_properties(qtune_shared qtune_static PROPERTIES OUTPUT_NAME qtune)
+
+add_subdirectory(ggml)

@@ -1,0 +1,37 @@
+pkg_check_modules(HOOK_JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
+
+add_library(qt_hook OBJECT backends.c check.c graph.c host.c node.c process.c product.c repacking.c
+            scratch.c stats.c weights.c)
+target_link_libraries(qt_hook PUBLIC qt_dispatch PkgConfig::HOOK_JANSSON ${CMAKE_DL_LIBS})
+
+# -fexceptions: a graph is restored even when a C++ exception passes through the hook.
+add_library(qt_hook_preloaded OBJECT entries.c caller_preloaded.c)
+add_library(qt_hook_wrapped OBJECT entries.c caller_wrapped.c)
+set_source_files_properties(entries.c PROPERTIES COMPILE_OPTIONS -fexceptions)
+target_compile_definitions(qt_hook_wrapped PRIVATE QT_WRAPPED)
+
+function(qtune_add_hook target folder)
+  add_library(${target} SHARED ${ARGN})
+  target_link_libraries(${target} PRIVATE qt_hook qt_hook_preloaded)
+  qtune_export_only(${target} ggml_*)
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME qtune-ggml LIBRARY_OUTPUT_DIRECTORY ${folder})
+endfunction()
+
+qtune_add_hook(qtune_hook ${PROJECT_BINARY_DIR})
+
+qtune_add_archive(qtune_hook_static qt_hook qt_hook_wrapped)
+set_target_properties(qtune_hook_static PROPERTIES OUTPUT_NAME qtune-ggml)
+
+# One --wrap for each line of QT_GGML_INTERPOSED. --undefined pulls the hook out of its archive even
+# where all calls come from archives later on the command line.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS abi.h)
+file(READ abi.h abi)
+string(REGEX MATCH "define QT_GGML_INTERPOSED([^\n]+\n)+" interposed "${abi}")
+string(REGEX MATCHALL ", backend_[a-z_]+" names "${interposed}")
+list(TRANSFORM names REPLACE ", " "--wrap=ggml_")
+list(JOIN names "," wraps)
+set(QTUNE_HOOK_WRAP_FLAGS "-Wl,--undefined=__wrap_ggml_backend_graph_compute,${wraps}"
+    CACHE INTERNAL "The linker flags that libqtune-ggml.a needs")
+target_link_options(qtune_hook_static INTERFACE ${QTUNE_HOOK_WRAP_FLAGS})
+target_link_libraries(qtune_hook_static INTERFACE PkgConfig::HOOK_JANSSON ${CMAKE_DL_LIBS})

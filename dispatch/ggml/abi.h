@@ -1,0 +1,130 @@
+// The part of ggml's public interface that the hook uses. No op, type or device-type number is
+// here: host.c reads them from probe nodes, and checks the tensor's layout the same way.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct ggml_backend;
+struct ggml_backend_buffer;
+struct ggml_backend_device;
+struct ggml_backend_reg;
+struct ggml_backend_sched;
+struct ggml_cgraph;
+struct ggml_context;
+
+enum {
+    GGML_OP_PARAMS = 16,
+    GGML_N_TASKS_MAX = -1,
+    GGML_STATUS_FAILED = -1,
+    GGML_USAGE_WEIGHTS = 1
+};
+
+// Up to the last field that the hook reads.
+struct ggml_tensor {
+    int type;
+    struct ggml_backend_buffer *buffer;
+    int64_t ne[4];
+    size_t nb[4];
+    int op;
+    int32_t op_params[GGML_OP_PARAMS];
+    int32_t flags;
+    struct ggml_tensor *src[10];
+    struct ggml_tensor *view_src;
+    size_t view_offs;
+    void *data;
+    char name[64];
+};
+
+struct ggml_init_params {
+    size_t mem_size;
+    void *mem_buffer;
+    bool no_alloc;
+};
+
+struct ggml_type_traits {
+    const char *type_name;
+    int64_t blck_size, blck_size_interleave;
+    size_t type_size;
+    bool is_quantized;
+    void (*to_float)(const void *blocks, float *out, int64_t count);
+};
+
+typedef void ggml_custom_op(struct ggml_tensor *node, int ith, int nth, void *userdata);
+typedef bool ggml_eval_callback(struct ggml_tensor *node, bool ask, void *userdata);
+typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
+
+// Lists of X(result, name without "ggml_", parameters...).
+// clang-format off
+
+// The hook stands in for these. CMake reads their names from here, for the linker's --wrap flags.
+#define QT_GGML_INTERPOSED(X) \
+    X(int, backend_sched_graph_compute_async, struct ggml_backend_sched *, struct ggml_cgraph *) \
+    X(int, backend_sched_graph_compute, struct ggml_backend_sched *, struct ggml_cgraph *) \
+    X(int, backend_graph_compute, struct ggml_backend *, struct ggml_cgraph *) \
+    X(bool, backend_sched_alloc_graph, struct ggml_backend_sched *, struct ggml_cgraph *) \
+    X(void, backend_sched_set_eval_callback, struct ggml_backend_sched *, ggml_eval_callback *, void *) \
+    X(void, backend_sched_free, struct ggml_backend_sched *) \
+    X(bool, backend_dev_supports_op, struct ggml_backend_device *, const struct ggml_tensor *) \
+    X(void *, backend_reg_get_proc_address, struct ggml_backend_reg *, const char *) \
+    X(void, backend_buffer_free, struct ggml_backend_buffer *) \
+    X(void, backend_buffer_clear, struct ggml_backend_buffer *, uint8_t) \
+    X(void, backend_tensor_set, struct ggml_tensor *, const void *, size_t, size_t) \
+    X(void, backend_tensor_set_async, struct ggml_backend *, struct ggml_tensor *, const void *, size_t, size_t) \
+    X(void, backend_tensor_memset, struct ggml_tensor *, uint8_t, size_t, size_t) \
+    X(void, backend_tensor_copy, const struct ggml_tensor *, struct ggml_tensor *)
+
+// A ggml that lacks one of these is left alone.
+#define QT_GGML_REQUIRED(X) \
+    X(struct ggml_context *, init, struct ggml_init_params) \
+    X(void, free, struct ggml_context *) \
+    X(const char *, type_name, int) \
+    X(int64_t, blck_size, int) \
+    X(size_t, type_size, int) \
+    X(const struct ggml_type_traits *, get_type_traits, int) \
+    X(const char *, op_name, int) \
+    X(const char *, get_name, const struct ggml_tensor *) \
+    X(struct ggml_tensor *, new_tensor_4d, struct ggml_context *, int, int64_t, int64_t, int64_t, int64_t) \
+    X(struct ggml_tensor *, view_1d, struct ggml_context *, struct ggml_tensor *, int64_t, size_t) \
+    X(struct ggml_tensor *, argmax, struct ggml_context *, struct ggml_tensor *) \
+    X(struct ggml_tensor *, mul_mat, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *) \
+    X(struct ggml_tensor *, mul_mat_id, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *) \
+    X(struct ggml_tensor *, custom_4d, struct ggml_context *, int, int64_t, int64_t, int64_t, int64_t, struct ggml_tensor **, int, ggml_custom_op *, int, void *) \
+    X(struct ggml_tensor **, graph_nodes, struct ggml_cgraph *) \
+    X(int, graph_n_nodes, struct ggml_cgraph *) \
+    X(struct ggml_backend_buffer *, backend_cpu_buffer_from_ptr, void *, size_t) \
+    X(int, backend_tensor_alloc, struct ggml_backend_buffer *, struct ggml_tensor *, void *) \
+    X(bool, backend_buffer_is_host, struct ggml_backend_buffer *) \
+    X(int, backend_buffer_get_usage, struct ggml_backend_buffer *) \
+    X(const char *, backend_name, struct ggml_backend *) \
+    X(bool, backend_supports_op, struct ggml_backend *, const struct ggml_tensor *) \
+    X(struct ggml_backend_device *, backend_get_device, struct ggml_backend *) \
+    X(const char *, backend_dev_name, struct ggml_backend_device *) \
+    X(bool, backend_dev_offload_op, struct ggml_backend_device *, const struct ggml_tensor *) \
+    X(struct ggml_backend_reg *, backend_dev_backend_reg, struct ggml_backend_device *) \
+    X(const char *, backend_reg_name, struct ggml_backend_reg *) \
+    X(int, backend_sched_get_n_backends, struct ggml_backend_sched *) \
+    X(struct ggml_backend *, backend_sched_get_backend, struct ggml_backend_sched *, int) \
+    X(struct ggml_backend *, backend_sched_get_tensor_backend, struct ggml_backend_sched *, struct ggml_tensor *)
+
+#define QT_GGML_OPTIONAL(X) \
+    X(bool, backend_buffer_is_multi_buffer, struct ggml_backend_buffer *)
+
+// These are in libggml, not in libggml-base, and a program may do without them.
+#define QT_GGML_REGISTRY(X) \
+    X(size_t, backend_dev_count, void) \
+    X(struct ggml_backend_device *, backend_dev_get, size_t)
+
+#define QT_GGML_POINTER(result, name, ...) result (*name)(__VA_ARGS__);
+
+struct qt_ggml {
+    QT_GGML_INTERPOSED(QT_GGML_POINTER)
+    QT_GGML_REQUIRED(QT_GGML_POINTER)
+    QT_GGML_OPTIONAL(QT_GGML_POINTER)
+};
+
+struct qt_ggml_registry {
+    QT_GGML_REGISTRY(QT_GGML_POINTER)
+};
+// clang-format on

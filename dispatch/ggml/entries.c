@@ -1,0 +1,163 @@
+// The functions that stand in for ggml's. Each calls the real one with the same arguments.
+#include "dispatch/ggml/graph.h"
+#include "dispatch/ggml/repacking.h"
+#include "dispatch/ggml/weights.h"
+
+#include <string.h>
+
+#ifdef QT_WRAPPED
+#define ENTRY(name) __wrap_ggml_##name
+#else
+#define ENTRY(name) ggml_##name
+#endif
+
+#define EXPORT(result, name, ...)                                                                  \
+    __attribute__((visibility("default"))) result ENTRY(name)(__VA_ARGS__);
+QT_GGML_INTERPOSED(EXPORT)
+
+// Declares `caller` and its `host`. A program without ggml can still find these functions with
+// dlsym; for it they return `otherwise`.
+#define FIND_HOST(name, otherwise)                                                                 \
+    const struct qt_caller caller = qt_caller_at(__builtin_return_address(0));                     \
+    struct qt_host *host = caller.host;                                                            \
+    if (!host->ggml.name)                                                                          \
+    return otherwise
+
+// Restored on every way out, a C++ exception from a backend or a callback included.
+#define SCOPED_SWAP __attribute__((cleanup(qt_restore))) struct qt_swap
+
+static bool serves(const struct qt_caller *caller) {
+    return !caller->is_ggml && qt_host_usable(caller->host);
+}
+
+int ENTRY(backend_sched_graph_compute_async)(struct ggml_backend_sched *sched,
+                                             struct ggml_cgraph *graph) {
+    FIND_HOST(backend_sched_graph_compute_async, GGML_STATUS_FAILED);
+    // The CPU backend has finished when this returns; only other backends go on.
+    SCOPED_SWAP swap = {0};
+    if (serves(&caller))
+        qt_swap_to_compute(&swap, host, qt_backends_of(host, sched), graph);
+    return host->ggml.backend_sched_graph_compute_async(sched, graph);
+}
+
+int ENTRY(backend_sched_graph_compute)(struct ggml_backend_sched *sched,
+                                       struct ggml_cgraph *graph) {
+    FIND_HOST(backend_sched_graph_compute, GGML_STATUS_FAILED);
+    SCOPED_SWAP swap = {0};
+    if (serves(&caller))
+        qt_swap_to_compute(&swap, host, qt_backends_of(host, sched), graph);
+    return host->ggml.backend_sched_graph_compute(sched, graph);
+}
+
+int ENTRY(backend_graph_compute)(struct ggml_backend *backend, struct ggml_cgraph *graph) {
+    FIND_HOST(backend_graph_compute, GGML_STATUS_FAILED);
+    SCOPED_SWAP swap = {0};
+    if (serves(&caller))
+        qt_swap_to_compute(&swap, host, qt_backend_alone(host, backend), graph);
+    return host->ggml.backend_graph_compute(backend, graph);
+}
+
+bool ENTRY(backend_sched_alloc_graph)(struct ggml_backend_sched *sched, struct ggml_cgraph *graph) {
+    FIND_HOST(backend_sched_alloc_graph, false);
+    SCOPED_SWAP swap = {0};
+    if (serves(&caller))
+        qt_swap_to_allocate(&swap, host, qt_backends_of(host, sched), graph);
+    return host->ggml.backend_sched_alloc_graph(sched, graph);
+}
+
+void ENTRY(backend_sched_set_eval_callback)(struct ggml_backend_sched *sched,
+                                            ggml_eval_callback *callback, void *userdata) {
+    FIND_HOST(backend_sched_set_eval_callback, );
+    qt_note_callback(sched, callback);
+    host->ggml.backend_sched_set_eval_callback(sched, callback, userdata);
+}
+
+void ENTRY(backend_sched_free)(struct ggml_backend_sched *sched) {
+    FIND_HOST(backend_sched_free, );
+    qt_note_callback(sched, false);
+    host->ggml.backend_sched_free(sched);
+}
+
+bool ENTRY(backend_dev_supports_op)(struct ggml_backend_device *device,
+                                    const struct ggml_tensor *op) {
+    FIND_HOST(backend_dev_supports_op, false);
+    return host->ggml.backend_dev_supports_op(device, op) &&
+           !(serves(&caller) && qt_refuses_repacking(&caller, device, op));
+}
+
+static void set_cpu_threads(struct ggml_backend *backend, int threads) {
+    FIND_HOST(backend_get_device, );
+    qt_note_threads(backend, threads);
+    qt_host_thread_setter(host, host->ggml.backend_get_device(backend))(backend, threads);
+}
+
+void *ENTRY(backend_reg_get_proc_address)(struct ggml_backend_reg *reg, const char *name) {
+    FIND_HOST(backend_reg_get_proc_address, NULL);
+    void *function = host->ggml.backend_reg_get_proc_address(reg, name);
+    const bool sets_cpu_threads = function && !strcmp(name, "ggml_backend_set_n_threads") &&
+                                  serves(&caller) &&
+                                  !strcmp(host->ggml.backend_reg_name(reg), "CPU");
+    return sets_cpu_threads ? set_cpu_threads : function;
+}
+
+// Packs are dropped before the real call: afterwards the addresses may be another thread's.
+
+static void forget_buffer(struct qt_host *host, struct ggml_backend_buffer *buffer) {
+    if (!buffer || qt_weights_none() || !qt_host_usable(host))
+        return;
+    // A buffer made of several does not say which, and may free them unseen.
+    const struct qt_ggml *ggml = &host->ggml;
+    const bool has_parts = ggml->backend_buffer_is_multi_buffer &&
+                           ggml->backend_buffer_is_multi_buffer(buffer) &&
+                           ggml->backend_buffer_get_usage(buffer) == GGML_USAGE_WEIGHTS;
+    qt_weights_forget(has_parts ? NULL : buffer, NULL, SIZE_MAX);
+    if (qt_weights_none())
+        qt_graph_scratch_trim();
+}
+
+static void forget_tensor(struct qt_host *host, const struct ggml_tensor *tensor) {
+    if (!tensor || qt_weights_none() || !qt_host_usable(host))
+        return;
+    const struct ggml_backend_buffer *buffer = qt_weight_buffer(host, tensor);
+    if (buffer)
+        qt_weights_forget(buffer, tensor->data, qt_extent(host, tensor));
+}
+
+void ENTRY(backend_buffer_free)(struct ggml_backend_buffer *buffer) {
+    FIND_HOST(backend_buffer_free, );
+    forget_buffer(host, buffer);
+    host->ggml.backend_buffer_free(buffer);
+}
+
+void ENTRY(backend_buffer_clear)(struct ggml_backend_buffer *buffer, uint8_t value) {
+    FIND_HOST(backend_buffer_clear, );
+    forget_buffer(host, buffer);
+    host->ggml.backend_buffer_clear(buffer, value);
+}
+
+void ENTRY(backend_tensor_set)(struct ggml_tensor *tensor, const void *data, size_t offset,
+                               size_t size) {
+    FIND_HOST(backend_tensor_set, );
+    forget_tensor(host, tensor);
+    host->ggml.backend_tensor_set(tensor, data, offset, size);
+}
+
+void ENTRY(backend_tensor_set_async)(struct ggml_backend *backend, struct ggml_tensor *tensor,
+                                     const void *data, size_t offset, size_t size) {
+    FIND_HOST(backend_tensor_set_async, );
+    forget_tensor(host, tensor);
+    host->ggml.backend_tensor_set_async(backend, tensor, data, offset, size);
+}
+
+void ENTRY(backend_tensor_memset)(struct ggml_tensor *tensor, uint8_t value, size_t offset,
+                                  size_t size) {
+    FIND_HOST(backend_tensor_memset, );
+    forget_tensor(host, tensor);
+    host->ggml.backend_tensor_memset(tensor, value, offset, size);
+}
+
+void ENTRY(backend_tensor_copy)(const struct ggml_tensor *from, struct ggml_tensor *to) {
+    FIND_HOST(backend_tensor_copy, );
+    forget_tensor(host, to);
+    host->ggml.backend_tensor_copy(from, to);
+}

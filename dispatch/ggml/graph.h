@@ -1,0 +1,26 @@
+// Turns a graph's products into custom ops for the length of one call into ggml.
+#pragma once
+
+#include "dispatch/ggml/backends.h"
+#include "dispatch/ggml/scratch.h"
+#include "dispatch/ggml/stats.h"
+
+// Start with zeros, and always end with qt_restore.
+struct qt_swap {
+    struct qt_host *host;
+    struct qt_backends backends;
+    struct qt_graph_scratch *scratch;
+    int count; // of scratch->tasks
+    bool computing;
+    int64_t handoffs[QT_HANDOFF_COUNT];
+};
+
+// Swaps the products that qtune is to compute.
+void qt_swap_to_compute(struct qt_swap *swap, struct qt_host *host, struct qt_backends backends,
+                        struct ggml_cgraph *graph);
+
+// Swaps the products that a scheduler must not assign to BLAS.
+void qt_swap_to_allocate(struct qt_swap *swap, struct qt_host *host, struct qt_backends backends,
+                         struct ggml_cgraph *graph);
+
+void qt_restore(struct qt_swap *swap);

@@ -1,0 +1,22 @@
+// Giving back the pages of a mapped model file, once a pack has taken their place.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum qt_mapping_kind {
+    QT_MAPPING_OTHER,     // anonymous, writable or unknown
+    QT_MAPPING_FILE_VIEW, // read-only and shared: the file has all that the pages hold
+    QT_MAPPING_FILE_COPY, // read-only and private: a page may have been written earlier
+};
+
+// The last mapping that was looked up. Start with zeros.
+struct qt_mapping {
+    uintptr_t begin, end;
+    enum qt_mapping_kind kind;
+};
+
+enum qt_mapping_kind qt_mapping_of(struct qt_mapping *last, const void *data, size_t bytes);
+
+// Takes the whole pages of a range out of the resident set. They still read as before.
+void qt_give_back(enum qt_mapping_kind kind, const void *data, size_t bytes);
