@@ -5,6 +5,7 @@ target_compile_definitions(qt_cli PUBLIC QT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(qt_cli PUBLIC PkgConfig::JANSSON m)
 
 add_subdirectory(gguf)
+add_subdirectory(run)
 
 add_library(qt_host STATIC host/backends.c host/ggml.c host/locate.c host/search.c)
 target_link_libraries(qt_host PUBLIC qt_db ${CMAKE_DL_LIBS})
@@ -24,8 +25,9 @@ add_library(qt_tuner STATIC
   tune/advice.c tune/ledger.c tune/schedule.c tune/summary.c tune/tune.c
   verify/verify.c
 )
-target_link_libraries(qt_tuner PUBLIC qt_measure)
+target_link_libraries(qt_tuner PUBLIC qt_run qt_measure)
 
 add_executable(qtune main.c)
+add_dependencies(qtune qtune_hook)
 target_link_libraries(qtune PRIVATE qt_tuner)
 set_target_properties(qtune PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -5,6 +5,7 @@
 // clang-format off
 #define COMMANDS(X) \
     X(tune) \
+    X(run) \
     X(inspect) \
     X(info) \
     X(bench) \
