@@ -1,0 +1,45 @@
+// The functions of a real ggml that the tests link with, so that they need none of its headers.
+#pragma once
+
+#include "dispatch/ggml/abi.h"
+
+#define DECLARE_GGML(result, name, ...)                                                            \
+    __attribute__((visibility("default"))) result ggml_##name(__VA_ARGS__);
+
+typedef struct ggml_tensor tensor;
+typedef struct ggml_context context;
+struct ggml_backend_buffer_type;
+
+enum { GGML_F32 = 0, GGML_F16 = 1, GGML_I32 = 26, GGML_STATUS_ABORTED = 1 };
+
+// clang-format off
+#define GGML_FOR_TESTS(X) \
+    X(struct ggml_cgraph *, new_graph_custom, context *, size_t, bool) \
+    X(void, build_forward_expand, struct ggml_cgraph *, tensor *) \
+    X(size_t, nbytes, const tensor *) \
+    X(void, set_output, tensor *) \
+    X(tensor *, set_name, tensor *, const char *) \
+    X(tensor *, view_4d, context *, tensor *, int64_t, int64_t, int64_t, int64_t, size_t, size_t, size_t, size_t) \
+    X(tensor *, permute, context *, tensor *, int, int, int, int) \
+    X(tensor *, neg_inplace, context *, tensor *) \
+    X(tensor *, cpy, context *, tensor *, tensor *) \
+    X(struct ggml_backend_reg *, backend_cpu_reg, void) \
+    X(struct ggml_backend *, backend_cpu_init, void) \
+    X(struct ggml_backend *, backend_blas_init, void) \
+    X(void, backend_cpu_set_n_threads, struct ggml_backend *, int) \
+    X(void, backend_blas_set_n_threads, struct ggml_backend *, int) \
+    X(void, backend_cpu_set_abort_callback, struct ggml_backend *, bool (*)(void *), void *) \
+    X(void, backend_free, struct ggml_backend *) \
+    X(int, backend_graph_compute_async, struct ggml_backend *, struct ggml_cgraph *) \
+    X(void, backend_buffer_set_usage, struct ggml_backend_buffer *, int) \
+    X(struct ggml_backend_buffer *, backend_multi_buffer_alloc_buffer, struct ggml_backend_buffer **, size_t) \
+    X(struct ggml_backend_buffer_type *, backend_cpu_buffer_type, void) \
+    X(struct ggml_backend_buffer *, backend_buft_alloc_buffer, struct ggml_backend_buffer_type *, size_t) \
+    X(struct ggml_backend_sched *, backend_sched_new, struct ggml_backend **, struct ggml_backend_buffer_type **, int, size_t, bool, bool) \
+    X(int, backend_sched_get_n_splits, struct ggml_backend_sched *)
+
+QT_GGML_INTERPOSED(DECLARE_GGML)
+QT_GGML_REQUIRED(DECLARE_GGML)
+QT_GGML_REGISTRY(DECLARE_GGML)
+GGML_FOR_TESTS(DECLARE_GGML)
+// clang-format on

@@ -1,0 +1,315 @@
+// Schedulers, repacking and unknown kinds of ggml.
+#include "tests/dispatch/child.h"
+#include "tests/dispatch/disguise.h"
+#include "tests/dispatch/rig.h"
+
+#include "dispatch/plan.h"
+
+#include <string.h>
+
+enum { K = 256, M = 48, LARGE_BATCH = 32 }; // BLAS takes 32 columns and more
+
+struct scheduled {
+    struct rig rig;
+    struct ggml_backend *first; // in front of the CPU, or NULL
+    struct ggml_backend_sched *sched;
+    tensor *small, *large;
+};
+
+static void schedule(struct scheduled *s, struct ggml_backend *first) {
+    struct rig *rig = &s->rig;
+    rig_open(rig, THREADS(2));
+    struct ggml_backend *backends[] = {first, rig->cpu};
+    s->first = first;
+    s->sched = ggml_backend_sched_new(backends + !first, NULL, 2 - !first, 64, false, true);
+    tensor *weight = rig_weight(rig, QT_Q4_0, K, M, 1, 1);
+    s->small = ggml_mul_mat(rig->context, weight, rig_input(rig, K, 1, 1, 1));
+    s->large = ggml_mul_mat(rig->context, weight, rig_input(rig, K, LARGE_BATCH, 1, 1));
+    ggml_set_output(s->small);
+    ggml_set_output(s->large);
+    ggml_build_forward_expand(rig->graph, s->small);
+    ggml_build_forward_expand(rig->graph, s->large);
+}
+
+// As llama.cpp does it.
+static void allocate_and_compute(struct scheduled *s) {
+    const int op = s->large->op;
+    REQUIRE(ggml_backend_sched_alloc_graph(s->sched, s->rig.graph) && s->large->op == op);
+    REQUIRE(ggml_backend_sched_graph_compute_async(s->sched, s->rig.graph) == 0);
+    REQUIRE(s->large->op == op);
+}
+
+static bool ran_on_first(struct scheduled *s, tensor *node) {
+    return ggml_backend_sched_get_tensor_backend(s->sched, node) == s->first;
+}
+
+static void unschedule(struct scheduled *s) {
+    ggml_backend_sched_free(s->sched);
+    ggml_backend_free(s->first);
+    rig_close(&s->rig);
+}
+
+static void both_ways_to_compute(void) {
+    for (int allocates = 0; allocates < 2; allocates++) {
+        struct scheduled s;
+        schedule(&s, NULL);
+        if (allocates)
+            allocate_and_compute(&s);
+        else
+            REQUIRE(ggml_backend_sched_graph_compute(s.sched, s.rig.graph) == 0);
+        REQUIRE(is_right(s.small) && is_right(s.large));
+        REQUIRE(ggml_backend_sched_get_n_splits(s.sched) == 1);
+        unschedule(&s);
+    }
+}
+
+static void takes_a_schedulers_products_once(void **state) {
+    (void)state;
+    RUN(both_ways_to_compute, AS_USUAL);
+    assert_int_equal(counted("taken"), 4);
+    assert_int_equal(counted("handed_off"), 0);
+}
+
+static bool count_products(tensor *node, bool ask, void *count) {
+    *(int *)count += !ask && !strcmp(ggml_op_name(node->op), "MUL_MAT");
+    return true;
+}
+
+static void eval_callbacks(void) {
+    struct scheduled s;
+    int seen = 0;
+    schedule(&s, NULL);
+    ggml_backend_sched_set_eval_callback(s.sched, count_products, &seen);
+    allocate_and_compute(&s);
+    REQUIRE(seen == 2 && is_stock(&s.rig, s.large));
+    ggml_backend_sched_set_eval_callback(s.sched, NULL, NULL);
+    REQUIRE(ggml_backend_sched_graph_compute(s.sched, s.rig.graph) == 0 && is_right(s.large));
+    ggml_backend_sched_set_eval_callback(s.sched, count_products, &seen);
+    unschedule(&s);
+
+    schedule(&s, NULL); // most likely at the same address
+    allocate_and_compute(&s);
+    unschedule(&s);
+}
+
+static void takes_nothing_under_an_eval_callback(void **state) {
+    (void)state;
+    RUN(eval_callbacks, AS_USUAL);
+    assert_int_equal(counted("handoffs.eval_callback"), 2);
+    assert_int_equal(counted("taken"), 4);
+}
+
+static void gpu_that_takes_all(void) {
+    struct scheduled s;
+    schedule(&s, disguise.gpu = ggml_backend_cpu_init());
+    ggml_backend_cpu_set_n_threads(disguise.gpu, THREADS(2));
+    allocate_and_compute(&s);
+    REQUIRE(ran_on_first(&s, s.small) && ran_on_first(&s, s.large) && is_stock(&s.rig, s.large));
+    REQUIRE(ggml_backend_graph_compute(disguise.gpu, s.rig.graph) == 0);
+    unschedule(&s);
+}
+
+static void neither_takes_nor_packs_for_another_backend(void **state) {
+    (void)state;
+    RUN(gpu_that_takes_all, PACKED);
+    assert_int_equal(counted("handoffs.other_backend"), 4);
+    assert_int_equal(counted("taken") + counted("packed_bytes"), 0);
+}
+
+// Times for the scheduled weight: qtune's standard variants take one second, and ggml as given.
+static void store_times(double host_small, double host_large) {
+    struct qt_machine machine;
+    struct qt_error error;
+    remove("times.db");
+    struct qt_db *db = qt_db_open("times.db", QT_DB_CREATE, &error);
+    assert_true(db && qt_this_machine(&machine, &error));
+    for (int i = -2; i < qt_variant_count(); i++) {
+        const char *name = i == -2   ? QT_HANDOFF_HOST
+                           : i == -1 ? QT_HANDOFF_VECDOT
+                                     : qt_variant_at(i)->name;
+        if (i >= 0 && (strncmp(name, "standard/", 9) != 0 ||
+                       !qt_variant_applies(qt_variant_at(i), QT_Q4_0, UINT32_MAX)))
+            continue;
+        for (int n = 1; n <= LARGE_BATCH; n *= LARGE_BATCH) {
+            const struct qt_measurement row = {.format = "Q4_0",
+                                               .m = M,
+                                               .k = K,
+                                               .threads = THREADS(2),
+                                               .n = n,
+                                               .variant = name,
+                                               .revision = qt_variant_revision(),
+                                               .samples = 9,
+                                               .seconds = i >= 0    ? 1
+                                                          : i == -1 ? 50
+                                                          : n == 1  ? host_small
+                                                                    : host_large};
+            assert_true(qt_db_store(db, &machine, &row, 1, &error));
+        }
+    }
+    qt_db_close(db);
+}
+
+#define AS_MEASURED "QTUNE_VARIANT=", "QTUNE_DB=times.db"
+
+#ifdef QT_TEST_BLAS
+static struct ggml_backend *new_blas(void) {
+    struct ggml_backend *blas = ggml_backend_blas_init();
+    ggml_backend_blas_set_n_threads(blas, 1);
+    return blas;
+}
+
+static void blas_loses(void) {
+    struct scheduled s;
+    schedule(&s, new_blas());
+    allocate_and_compute(&s);
+    REQUIRE(!ran_on_first(&s, s.large) && is_right(s.large));
+    unschedule(&s);
+}
+
+static void blas_runs_the_large_batch(void) {
+    struct scheduled s;
+    schedule(&s, new_blas());
+    allocate_and_compute(&s);
+    REQUIRE(ran_on_first(&s, s.large) && is_right(s.small));
+    unschedule(&s);
+}
+
+static void the_faster_of_blas_and_qtune_runs(void **state) {
+    (void)state;
+    RUN(blas_loses, AS_USUAL);
+    assert_int_equal(counted("taken"), 2);
+    store_times(50, 2);
+    RUN(blas_loses, AS_MEASURED);
+    assert_int_equal(counted("taken"), 2);
+    store_times(50, 0.5);
+    RUN(blas_runs_the_large_batch, AS_MEASURED);
+    assert_int_equal(counted("taken"), 1);
+}
+
+// Under another name, BLAS is a backend that takes large batches from host weights, as a GPU does.
+static void gpu_for_large_batches(void) {
+    struct scheduled s;
+    schedule(&s, disguise.gpu = new_blas());
+    allocate_and_compute(&s);
+    REQUIRE(ran_on_first(&s, s.large) && !ran_on_first(&s, s.small) && is_right(s.small));
+    unschedule(&s);
+
+    schedule(&s, disguise.gpu = new_blas()); // nothing is assigned when the hook sees this one
+    REQUIRE(ggml_backend_sched_graph_compute(s.sched, s.rig.graph) == 0);
+    REQUIRE(ran_on_first(&s, s.large) && is_stock(&s.rig, s.small));
+    unschedule(&s);
+}
+
+static void offloading_is_as_stock(void **state) {
+    (void)state;
+    RUN(gpu_for_large_batches, AS_USUAL);
+    assert_int_equal(counted("taken"), 1);
+    assert_int_equal(counted("handoffs.other_backend"), 3);
+}
+#endif
+
+// Asks as llama.cpp does while it loads: about a weight with a buffer of no size, and no data.
+static bool may_repack(struct rig *rig, int type, bool experts, int hint) {
+    tensor *weight = ggml_new_tensor_4d(rig->context, type, K, M, experts ? 4 : 1, 1);
+    tensor *x =
+        ggml_new_tensor_4d(rig->context, GGML_F32, K, experts ? 2 : 512, experts ? 512 : 1, 1);
+    tensor *ids = ggml_new_tensor_4d(rig->context, GGML_I32, 2, 512, 1, 1);
+    tensor *op = experts ? ggml_mul_mat_id(rig->context, weight, x, ids)
+                         : ggml_mul_mat(rig->context, weight, x);
+    op->op_params[1] = hint;
+    struct ggml_backend_device *cpu = ggml_backend_get_device(rig->cpu);
+    weight->buffer = ggml_backend_buft_alloc_buffer(ggml_backend_cpu_buffer_type(), 0);
+    REQUIRE(ggml_backend_dev_supports_op(cpu, op)); // always, in a plain buffer
+    disguise.repacking = weight->buffer;
+    const bool supported = ggml_backend_dev_supports_op(cpu, op);
+    disguise.repacking = NULL;
+    ggml_backend_buffer_free(weight->buffer);
+    return supported;
+}
+
+static void loading_for_qtune(void) {
+    struct rig rig;
+    rig_open(&rig, 1);
+    const int q4_0 = qt_formats[QT_Q4_0].ggml_type;
+    REQUIRE(!may_repack(&rig, q4_0, false, 0) && !may_repack(&rig, q4_0, true, 0));
+    REQUIRE(may_repack(&rig, GGML_F16, false, 0) && may_repack(&rig, q4_0, false, 77));
+    disguise.offloader = ggml_backend_get_device(rig.cpu);
+    REQUIRE(may_repack(&rig, q4_0, false, 0));
+    disguise.offloader = NULL;
+
+    // A weight that was repacked all the same must still run.
+    tensor *y =
+        rig_product(&rig, rig_weight(&rig, QT_Q4_0, K, M, 1, 1), rig_input(&rig, K, 1, 1, 1));
+    disguise.repacking = rig.weights.buffer;
+    REQUIRE(ggml_backend_dev_supports_op(ggml_backend_get_device(rig.cpu), y));
+    rig_compute(&rig);
+    REQUIRE(is_stock(&rig, y));
+    rig_close(&rig);
+}
+
+static void loading_for_ggml(void) {
+    struct rig rig;
+    rig_open(&rig, 1);
+    REQUIRE(may_repack(&rig, qt_formats[QT_Q4_0].ggml_type, false, 0));
+    rig_close(&rig);
+}
+
+static void keeps_from_repacking_only_what_it_will_take(void **state) {
+    (void)state;
+    RUN(loading_for_qtune, PACKED);
+    assert_int_equal(counted("handoffs.handoff/host"), 1);
+    assert_int_equal(counted("packed_bytes"), 0);
+    store_times(2, 2);
+    RUN(loading_for_qtune, AS_MEASURED);
+    store_times(0.5, 0.5);
+    RUN(loading_for_ggml, AS_MEASURED);
+}
+
+static void other_layout(void) {
+    disguise.moved_name = true;
+    multiply_once(false);
+}
+
+static void other_ops(void) {
+    disguise.renumbered_ops = true;
+    multiply_once(false);
+}
+
+static void an_unknown_ggml_runs_as_if_alone(void **state) {
+    (void)state;
+    void (*const scenarios[])(void) = {other_layout, other_ops};
+    for (size_t i = 0; i < QT_COUNT(scenarios); i++) {
+        RUN(scenarios[i], AS_USUAL);
+        assert_string_equal(child_log(), "");
+        assert_false(child_wrote_stats());
+    }
+    RUN(other_layout, "QTUNE_LOG=2");
+    assert_non_null(strstr(child_log(), "leaving this ggml alone"));
+}
+
+static void forked_type(void) {
+    disguise.forked_types = true;
+    multiply_once(false);
+}
+
+static void a_type_id_is_not_trusted(void **state) {
+    (void)state;
+    RUN(forked_type, AS_USUAL);
+    assert_int_equal(counted("handoffs.unsupported"), 1);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(takes_a_schedulers_products_once),
+        cmocka_unit_test(takes_nothing_under_an_eval_callback),
+        cmocka_unit_test(neither_takes_nor_packs_for_another_backend),
+#ifdef QT_TEST_BLAS
+        cmocka_unit_test(the_faster_of_blas_and_qtune_runs),
+        cmocka_unit_test(offloading_is_as_stock),
+#endif
+        cmocka_unit_test(keeps_from_repacking_only_what_it_will_take),
+        cmocka_unit_test(an_unknown_ggml_runs_as_if_alone),
+        cmocka_unit_test(a_type_id_is_not_trusted),
+    };
+    return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
+}

@@ -1,0 +1,167 @@
+// The pack cache: who gets a pack, and what becomes of the original's pages.
+#include "dispatch/packs.h"
+#include "dispatch/pages.h"
+#include "tests/dispatch/child.h"
+
+#include "db/resources.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { K = 1024, M = 1024, BYTES = K * M / 32 * 34, PAGE_PRESENT_BIT = 63 };
+
+static const struct qt_plan packed = {
+    .shape = {QT_Q8_0, M, K, false}, .hold = QT_HOLD_PACKED, .pack_bytes = BYTES};
+
+static void open_cache(struct qt_packs *cache, int64_t budget) {
+    qt_packs_init(cache, &(struct qt_settings){.pack_bytes = budget});
+}
+
+static void admit(struct qt_packs *cache, struct qt_weight *weights, int count, bool others_read) {
+    struct qt_weight *list[8];
+    for (int i = 0; i < count; i++)
+        list[i] = &weights[i];
+    qt_packs_admit(cache, list, (size_t)count, others_read);
+}
+
+static void the_most_rewarding_are_packed_first(void **state) {
+    (void)state;
+    static const double rewards[] = {1, 5, 2, 4, 3};
+    struct qt_plan plans[5];
+    struct qt_weight weights[5];
+    for (int i = 0; i < 5; i++) {
+        plans[i] = packed;
+        plans[i].reward = rewards[i];
+        weights[i] = (struct qt_weight){.slices = 1, .plan = &plans[i]};
+    }
+    plans[1].reads_original = true; // so it is charged twice
+    weights[3].slices = 3;          // too large for what is left; smaller ones still get in
+    struct qt_packs cache;
+    open_cache(&cache, 4 * BYTES);
+    admit(&cache, weights, 5, false);
+    for (int i = 0; i < 5; i++) {
+        const bool admitted = i == 1 || i == 2 || i == 4;
+        assert_int_equal(weights[i].pack != NULL, admitted);
+        assert_int_equal(weights[i].refusal, admitted ? QT_NOT_REFUSED : QT_OVER_BUDGET);
+    }
+    assert_int_equal(cache.bytes, 3 * BYTES);
+    for (int i = 0; i < 5; i++)
+        qt_weight_drop_pack(&weights[i]);
+    assert_true(!cache.charged && !cache.bytes && !cache.unwritten);
+}
+
+// Packs are not written here, so they take no memory.
+static void the_default_budget_follows_what_is_available_now(void **state) {
+    (void)state;
+    const int64_t slices = qt_available_memory("") / BYTES * 3 / 10;
+    assert_true(slices > 0);
+    struct qt_weight weights[2] = {{.slices = slices, .plan = &packed},
+                                   {.slices = slices, .plan = &packed}};
+    struct qt_packs cache;
+    open_cache(&cache, INT64_MAX / 2);
+    admit(&cache, &weights[0], 1, false);
+    admit(&cache, &weights[1], 1, false);
+    assert_non_null(weights[0].pack);
+    assert_int_equal(weights[1].refusal, QT_OVER_BUDGET);
+    qt_weight_drop_pack(&weights[0]);
+}
+
+static void expanded_packs_give_way_to_plain_ones(void **state) {
+    (void)state;
+    struct qt_settings settings;
+    struct qt_error error;
+    assert_true(qt_settings_read(&settings, &error));
+    strcpy(settings.variant, PACKED_VARIANT);
+    struct qt_shelf *shelf = qt_shelf_new(&settings, &(struct qt_plan_host){.present = false});
+    struct qt_plan plans[3];
+    struct qt_weight weights[3];
+    for (int i = 0; i < 3; i++) {
+        plans[i] = (struct qt_plan){.shape = {QT_Q2_K, M, K, false},
+                                    .hold = QT_HOLD_EXPANDED,
+                                    .reward = i,
+                                    .pack_bytes = qt_matrix_bytes(QT_Q2_K, QT_EXPANDED, M, K)};
+        weights[i] = (struct qt_weight){.slices = 1, .shelf = shelf, .plan = &plans[i]};
+    }
+    struct qt_packs cache;
+    open_cache(&cache, 2 * (int64_t)plans[0].pack_bytes);
+    admit(&cache, weights, 3, false);
+    for (int i = 0; i < 3; i++) {
+        assert_non_null(weights[i].pack);
+        assert_int_equal(weights[i].plan->hold, i == 2 ? QT_HOLD_EXPANDED : QT_HOLD_PACKED);
+        qt_weight_drop_pack(&weights[i]);
+    }
+    qt_shelf_free(shelf);
+}
+
+static bool is_resident(const void *address) {
+    uint64_t entry;
+    const int map = open("/proc/self/pagemap", O_RDONLY);
+    const off_t at = (off_t)((uintptr_t)address / (size_t)sysconf(_SC_PAGESIZE) * sizeof entry);
+    assert_int_equal(pread(map, &entry, sizeof entry, at), sizeof entry);
+    close(map);
+    return entry >> PAGE_PRESENT_BIT;
+}
+
+// Packs a weight that lies in a mapping. Returns whether the middle of it is then resident.
+static bool stays_resident(int flags, int access, const struct qt_plan *plan, bool others_read) {
+    static uint8_t contents[BYTES + 64];
+    memset(contents, 1, sizeof contents);
+    const int file = open("model", O_RDWR | O_CREAT, 0600);
+    assert_int_equal(write(file, contents, sizeof contents), sizeof contents);
+    uint8_t *mapping = mmap(NULL, sizeof contents, PROT_READ | PROT_WRITE, flags,
+                            flags & MAP_ANONYMOUS ? -1 : file, 0);
+    close(file);
+    assert_true(mapping != MAP_FAILED);
+    memset(contents, 2, sizeof contents); // only a shared mapping passes this on to the file
+    memcpy(mapping, contents, sizeof contents);
+    assert_int_equal(mprotect(mapping, sizeof contents, access), 0);
+
+    struct qt_packs cache;
+    struct qt_weight weight = {.blocks = mapping + 32, .slices = 1, .plan = plan};
+    struct qt_team team = {.workspace = qt_workspace_new()};
+    open_cache(&cache, 2 * BYTES);
+    admit(&cache, &weight, 1, others_read);
+    qt_weight_pack(&weight, &team, 0, 1);
+    const bool resident = is_resident(mapping + BYTES / 2);
+    assert_memory_equal(mapping, contents, sizeof contents);
+    qt_weight_drop_pack(&weight);
+    qt_workspace_free(team.workspace);
+    munmap(mapping, sizeof contents);
+    return resident;
+}
+
+static void gives_back_only_mapped_pages_that_nothing_reads(void **state) {
+    (void)state;
+    struct qt_plan both = packed;
+    both.reads_original = true;
+    assert_true(stays_resident(MAP_SHARED, PROT_READ, &both, false));
+    assert_true(stays_resident(MAP_SHARED, PROT_READ, &packed, true));
+    assert_true(stays_resident(MAP_PRIVATE | MAP_ANONYMOUS, PROT_READ, &packed, false));
+    assert_true(stays_resident(MAP_PRIVATE, PROT_READ | PROT_WRITE, &packed, false));
+    stays_resident(MAP_PRIVATE, PROT_READ, &packed, false); // may go to swap, but is not lost
+    const bool resident = stays_resident(MAP_SHARED, PROT_READ, &packed, false);
+    assert_true(!resident || QT_EMULATED); // qemu keeps such advice from the kernel
+}
+
+static void large_allocations_start_on_a_huge_page(void **state) {
+    (void)state;
+    const size_t bytes = (2 << 20) + 5;
+    char *pages = qt_pages_new(bytes);
+    assert_true(pages && (uintptr_t)pages % (2 << 20) == 0 && pages[0] == 0 &&
+                pages[bytes - 1] == 0);
+    qt_pages_free(pages, bytes);
+    assert_null(qt_pages_new(SIZE_MAX - 1));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_most_rewarding_are_packed_first),
+        cmocka_unit_test(the_default_budget_follows_what_is_available_now),
+        cmocka_unit_test(expanded_packs_give_way_to_plain_ones),
+        cmocka_unit_test(gives_back_only_mapped_pages_that_nothing_reads),
+        cmocka_unit_test(large_allocations_start_on_a_huge_page),
+    };
+    return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
+}
