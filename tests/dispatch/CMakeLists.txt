@@ -93,6 +93,8 @@ qtune_test(dispatch_loading SOURCES test_loading.c
 target_compile_definitions(test_dispatch_loading PRIVATE
   QT_PLUGIN="$<TARGET_FILE:qt_test_plugin>" QT_GGML_BASE="${ggml_base}" QT_GGML_CPU="${ggml_cpu}")
 add_dependencies(test_dispatch_loading qt_test_plugin)
+# Older leak checkers misjudge the bounds of a loaded library's thread-local storage, and crash.
+set_tests_properties(dispatch_loading PROPERTIES ENVIRONMENT ASAN_OPTIONS=intercept_tls_get_addr=0)
 
 # A sanitized or foreign hook cannot be preloaded into the shell.
 if(NOT QTUNE_SANITIZE AND NOT CMAKE_CROSSCOMPILING)

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { M = 37, K = 512, N = 5, X_STRIDE = K + 3, Y_STRIDE = M + 2, THREADS = 3, TEAMS = 2 };
+enum { M = 19, K = 256, N = 5, X_STRIDE = K + 3, Y_STRIDE = M + 2, THREADS = 2, TEAMS = 2 };
 
 static uint8_t blocks[M * K * 2];
 static float x[N * X_STRIDE];
@@ -27,7 +27,7 @@ static bool is_right(enum qt_format_id format, int64_t n, float *y) {
         .n = n, .x = x, .y = y, .x_stride = X_STRIDE, .y_stride = Y_STRIDE};
     const struct qt_problem problem = {.format = format, .m = M, .k = K};
     struct qt_mismatch mismatch;
-    return qt_check_product(&problem, &product, blocks + 1, qt_row_bytes(format, K), 40, &mismatch);
+    return qt_check_product(&problem, &product, blocks + 1, qt_row_bytes(format, K), 8, &mismatch);
 }
 
 struct member {

@@ -153,6 +153,35 @@ static void quantizes_again_what_has_changed(void **state) {
     assert_int_equal(counted("taken"), 4 * 2 * 3);
 }
 
+static bool negate_once(void *source) {
+    tensor **x = source;
+    if (*x)
+        negate_source(NULL, 0, 1, *x);
+    *x = NULL;
+    return false;
+}
+
+// The hook cannot know of this change, so the second result shows whether x was read again.
+static void secretly_changed_activations(void) {
+    struct rig rig;
+    rig_open(&rig, 1);
+    tensor *x = rig_input(&rig, 256, 9, 1, 1), *to_negate = x;
+    rig_product(&rig, rig_weight(&rig, QT_Q4_K, 256, 32, 1, 1), x);
+    rig_add(&rig, ggml_neg_inplace(rig.context, rig_input(&rig, 256, 1, 1, 1)));
+    tensor *up = rig_product(&rig, rig_weight(&rig, QT_Q4_K, 256, 16, 1, 1), x);
+    ggml_backend_cpu_set_abort_callback(rig.cpu, negate_once, &to_negate);
+    rig_compute(&rig);
+    negate_source(NULL, 0, 1, x);
+    REQUIRE(!to_negate && is_right(up));
+    rig_close(&rig);
+}
+
+static void quantizes_shared_activations_once(void **state) {
+    (void)state;
+    RUN(secretly_changed_activations, AS_USUAL);
+    assert_int_equal(counted("taken"), 2);
+}
+
 static void unsuitable_nodes(void) {
     struct rig rig;
     rig_open(&rig, THREADS(2));
@@ -286,6 +315,7 @@ int main(void) {
         cmocka_unit_test(honours_batches_broadcasts_and_strides),
         cmocka_unit_test(routes_tokens_to_experts),
         cmocka_unit_test(quantizes_again_what_has_changed),
+        cmocka_unit_test(quantizes_shared_activations_once),
         cmocka_unit_test(leaves_the_rest_untouched),
         cmocka_unit_test(a_handoff_is_stock),
         cmocka_unit_test(restores_an_aborted_graph),
