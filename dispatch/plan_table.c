@@ -87,14 +87,22 @@ static bool add_timing(struct loading *loading, const struct qt_timing *timing,
     return true;
 }
 
+static bool is_known(const struct qt_measurement *row, int format, int candidate) {
+    const struct qt_variant *variant = qt_variant_at(candidate);
+    return format >= 0 && candidate >= 0 && !strcmp(row->format, qt_formats[format].name) &&
+           (!variant || qt_variant_applies(variant, format, UINT32_MAX));
+}
+
+bool qt_planner_knows(const struct qt_measurement *row) {
+    return is_known(row, qt_format_named(row->format), candidate_named(row->variant));
+}
+
 static bool load_row(const struct qt_measurement *row, void *context, struct qt_error *error) {
     struct loading *loading = context;
     const int format = qt_format_named(row->format), candidate = candidate_named(row->variant);
-    const struct qt_variant *variant =
-        candidate >= 0 && candidate < qt_variant_count() ? qt_variant_at(candidate) : NULL;
+    const struct qt_variant *variant = qt_variant_at(candidate);
     const bool this_release = !strcmp(row->revision, qt_variant_revision());
-    if (format < 0 || candidate < 0 || strcmp(row->format, qt_formats[format].name) != 0 ||
-        (variant && !qt_variant_applies(variant, format, UINT32_MAX))) {
+    if (!is_known(row, format, candidate)) {
         loading->retired_rows++;
         return !this_release ||
                qt_fail(error,

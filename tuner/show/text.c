@@ -1,0 +1,33 @@
+#include "tuner/show/words.h"
+
+static void print_ranges(const struct qt_entry *entry, const struct qt_ranges *ranges) {
+    struct qt_table *table = qt_table_new(QT_RANGE_HEADINGS);
+    for (int i = 0; i < ranges->count; i++) {
+        struct qt_words cells[QT_RANGE_COLUMNS];
+        qt_range_cells(entry, &ranges->at[i], cells);
+        for (int column = 0; column < QT_RANGE_COLUMNS; column++)
+            qt_table_cell(table, "%s", cells[column].text);
+    }
+    qt_table_print(table);
+}
+
+void qt_show_text(const struct qt_report *report) {
+    json_t *facts = qt_report_facts(report);
+    for (size_t i = 0; i < json_array_size(facts); i++) {
+        const json_t *fact = json_array_get(facts, i);
+        qt_line("%-9s %s", json_string_value(json_array_get(fact, 0)),
+                json_string_value(json_array_get(fact, 1)));
+    }
+    json_decref(facts);
+
+    for (int i = 0; i < report->entry_count; i++) {
+        const struct qt_entry *entry = &report->entries[i];
+        qt_line("%s", "");
+        qt_line("%s: %s", qt_entry_title(entry).text, qt_hold_words(entry).text);
+        print_ranges(entry, &entry->ranges);
+        if (entry->refused.count) {
+            qt_line("Where the budget refuses the pack:");
+            print_ranges(entry, &entry->refused);
+        }
+    }
+}

@@ -1,0 +1,144 @@
+#include "tuner/show/words.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const double MIB = 1 << 20;
+
+QT_PRINTF(2) static void add(struct qt_words *words, const char *format, ...) {
+    const size_t used = strlen(words->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(words->text + used, sizeof words->text - used, format, arguments);
+    va_end(arguments);
+}
+
+static const char *plural(int64_t count) {
+    return count == 1 ? "" : "s";
+}
+
+struct qt_words qt_entry_title(const struct qt_entry *entry) {
+    struct qt_words words = {""};
+    add(&words, "%s, %d thread%s", qt_group_label(entry->group).text, entry->threads,
+        plural(entry->threads));
+    return words;
+}
+
+struct qt_words qt_hold_words(const struct qt_entry *entry) {
+    const struct qt_plan *plan = entry->plan;
+    struct qt_words words = {""};
+    add(&words, "%s (%s), ", qt_hold_name(plan->hold), qt_basis_name(plan->basis));
+    if (!plan->pack_bytes)
+        add(&words, "no pack");
+    else
+        add(&words, "%.1f MiB%s", qt_entry_pack_bytes(entry) / MIB,
+            plan->reads_original ? " beside the file's blocks" : "");
+    if (entry->refused.count)
+        add(&words, " for %" PRId64 " of %" PRId64 " matrices", entry->packed_matrices,
+            entry->matrices);
+    if (plan->hold != QT_HOLD_HOST && !isnan(qt_workload_gain(plan)))
+        add(&words, "; %.2fx llama.cpp over the workload", qt_workload_gain(plan));
+    return words;
+}
+
+struct qt_words qt_range_words(const struct qt_range *range) {
+    struct qt_words words = {""};
+    add(&words, "%" PRId64, range->first_n);
+    if (range->last_n == INT64_MAX)
+        add(&words, "+");
+    else if (range->last_n > range->first_n)
+        add(&words, "-%" PRId64, range->last_n);
+    return words;
+}
+
+static void add_basis(struct qt_words *words, const struct qt_entry *entry,
+                      const struct qt_choice *choice) {
+    add(words, "%s", qt_basis_name(choice->basis));
+    if (choice->basis == QT_BASIS_BORROWED) {
+        const struct qt_shape *source = &choice->source, *own = &entry->plan->shape;
+        const bool other_shape =
+            source->m != own->m || source->k != own->k || source->experts != own->experts;
+        if (other_shape)
+            add(words, " from %" PRId64 "x%" PRId64 "%s", source->m, source->k,
+                source->experts ? " experts" : "");
+        if (choice->source_threads != entry->threads)
+            add(words, " %s %d thread%s", other_shape ? "on" : "from", choice->source_threads,
+                plural(choice->source_threads));
+    }
+    if (choice->stale)
+        add(words, ", stale");
+}
+
+void qt_range_cells(const struct qt_entry *entry, const struct qt_range *range,
+                    struct qt_words cells[QT_RANGE_COLUMNS]) {
+    const struct qt_choice *choice = &range->choice;
+    memset(cells, 0, QT_RANGE_COLUMNS * sizeof *cells);
+    cells[0] = qt_range_words(range);
+    add(&cells[1], "%s", choice->name);
+    if (choice->seconds) {
+        add(&cells[2], "%" PRId64, choice->source_n);
+        add(&cells[3], "%.1f", 1e6 * choice->seconds);
+    }
+    if (choice->runner_up) {
+        const double margin = qt_margin(choice);
+        add(&cells[4], "%s", choice->runner_up);
+        add(&cells[5], "%s%+.0f%%", fabs(margin) <= choice->noise ? "tie, " : "", 100 * margin);
+    }
+    if (!isnan(qt_gain(choice)))
+        add(&cells[6], "%.2fx", qt_gain(choice));
+    add_basis(&cells[7], entry, choice);
+    for (int i = 0; i < QT_RANGE_COLUMNS; i++)
+        if (!*cells[i].text)
+            add(&cells[i], "-");
+}
+
+// Takes the text.
+static void add_fact(json_t *facts, const char *name, char *text) {
+    json_array_append_new(facts, json_pack("[s, o]", name, qt_json_text(text)));
+    free(text);
+}
+
+static void add_memory_fact(const struct qt_report *report, json_t *facts) {
+    double bytes = 0;
+    for (int i = 0; i < report->entry_count; i++)
+        if (report->entries[i].threads == report->entries[0].threads)
+            bytes += qt_entry_pack_bytes(&report->entries[i]);
+    const double budget = (double)report->lab->settings.pack_bytes / MIB;
+    add_fact(facts, "packs",
+             report->model
+                 ? qt_text("%.1f MiB of a budget of %.0f MiB", bytes / MIB, budget)
+                 : qt_text("a budget of %.0f MiB; sizes below are for one matrix", budget));
+}
+
+json_t *qt_report_facts(const struct qt_report *report) {
+    const struct qt_lab *lab = report->lab;
+    const struct qt_planner_status *status = qt_planner_status(report->planner);
+    json_t *facts = qt_need(json_array());
+    add_fact(facts, "machine", qt_text("%s (%s)", lab->machine.name, lab->machine.key));
+    add_fact(facts, "database", qt_text("%s", status->message.text));
+    // Who wonders why a shipped file is not used wants to see how its machines differ.
+    if (!status->rows && json_array_size(report->other_machines)) {
+        add_fact(facts, "this is", qt_text("%s", lab->machine.identity));
+        for (size_t i = 0; i < json_array_size(report->other_machines); i++) {
+            const json_t *other = json_array_get(report->other_machines, i);
+            add_fact(facts, "it holds",
+                     qt_text("%s", json_string_value(json_object_get(other, "identity"))));
+        }
+    }
+    const int host = qt_lab_host(lab);
+    add_fact(facts, "host",
+             host < 0 ? qt_text("none: %s", lab->no_host.text)
+                      : qt_text("%s", lab->hosts[host].info.name));
+    for (int i = 0; report->model && i < report->model->file_count; i++)
+        add_fact(facts, "model", qt_text("%s", report->model->files[i].path));
+    add_fact(facts, "workload", qt_text("%s", qt_workload_name(lab->settings.workload)));
+    add_memory_fact(report, facts);
+    for (const struct qt_timing *at = NULL; (at = qt_next_failure(report->planner, at));)
+        add_fact(facts, "failed",
+                 qt_text("%s for %s%s", at->name, qt_formats[at->shape.format].name,
+                         at->stale ? " (stale)" : ""));
+    return facts;
+}
