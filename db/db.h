@@ -37,6 +37,8 @@ struct qt_limit {
     int64_t measured_at; // 0 stores the present
 };
 
+#define QT_PRUNE_HINT "`qtune db prune` removes such rows"
+
 enum qt_db_mode {
     QT_DB_PEEK,   // read-only; gives up on a lock within half a second
     QT_DB_READ,   // read-only; waits some seconds for a lock

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 // 64-bit FNV-1a.
 #define EMPTY_HASH UINT64_C(0xcbf29ce484222325)
@@ -31,4 +32,10 @@ bool qt_file_id(const char *path, char id[QT_ID_SIZE], struct qt_error *error) {
     if (ok)
         snprintf(id, QT_ID_SIZE, "%016" PRIx64, hash);
     return ok;
+}
+
+bool qt_same_file(const char *a, const char *b) {
+    struct stat first, second;
+    return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }

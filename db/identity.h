@@ -11,3 +11,6 @@ void qt_text_id(const char *text, char id[QT_ID_SIZE]);
 // A host's identity is that of the library that holds its CPU backend: the file that dladdr names
 // for the function that the CPU backend's registry returns for "ggml_backend_set_n_threads".
 bool qt_file_id(const char *path, char id[QT_ID_SIZE], struct qt_error *error);
+
+// Whether both paths lead to one existing file.
+bool qt_same_file(const char *a, const char *b);

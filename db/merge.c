@@ -1,5 +1,3 @@
-#include <sys/stat.h>
-
 #include "db/maintain.h"
 #include "db/row.h"
 
@@ -63,17 +61,11 @@ bool qt_db_verify(struct qt_db *db, struct qt_db_totals *totals, struct qt_error
     return ok;
 }
 
-static bool same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 static bool take_files(const char *output, const char *const *inputs, int count,
                        struct merge *merge, struct qt_error *error) {
     bool ok = true;
     for (int i = 0; ok && i < count; i++) {
-        if (same_file(output, inputs[i]))
+        if (qt_same_file(output, inputs[i]))
             continue;
         struct qt_db *input = qt_db_open(inputs[i], QT_DB_READ, error);
         ok = input && (merge->output || qt_db_check(input, error)) && take_all(input, merge, error);

@@ -16,9 +16,8 @@ struct walk {
 };
 
 static bool accept_row(const struct walk *walk, const char *absurd) {
-    return !absurd ||
-           qt_fail(walk->error, "%s: a row has an absurd %s; `qtune db prune` removes such rows",
-                   walk->db->path, absurd);
+    return !absurd || qt_fail(walk->error, "%s: a row has an absurd %s; " QT_PRUNE_HINT,
+                              walk->db->path, absurd);
 }
 
 static bool deliver_measurement(const struct walk *walk, sqlite3_value **values) {

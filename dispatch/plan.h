@@ -37,7 +37,7 @@ struct qt_planner *qt_planner_untuned(const struct qt_settings *settings,
 void qt_planner_free(struct qt_planner *planner); // after its plans; takes NULL
 const struct qt_planner_status *qt_planner_status(const struct qt_planner *planner);
 
-// Whether this qtune, on this CPU, has the row's format and its candidate for that format.
+// Whether this qtune, on this CPU, could have measured the row.
 bool qt_planner_knows(const struct qt_measurement *row);
 
 // One matrix: a dense tensor, or one expert.

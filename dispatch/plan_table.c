@@ -93,8 +93,13 @@ static bool is_known(const struct qt_measurement *row, int format, int candidate
            (!variant || qt_variant_applies(variant, format, UINT32_MAX));
 }
 
+static bool fits_format(int64_t k, int format) {
+    return k % qt_formats[format].block == 0 && k <= QT_MAX_DEPTH;
+}
+
 bool qt_planner_knows(const struct qt_measurement *row) {
-    return is_known(row, qt_format_named(row->format), candidate_named(row->variant));
+    const int format = qt_format_named(row->format);
+    return is_known(row, format, candidate_named(row->variant)) && fits_format(row->k, format);
 }
 
 static bool load_row(const struct qt_measurement *row, void *context, struct qt_error *error) {
@@ -104,14 +109,13 @@ static bool load_row(const struct qt_measurement *row, void *context, struct qt_
     const bool this_release = !strcmp(row->revision, qt_variant_revision());
     if (!is_known(row, format, candidate)) {
         loading->retired_rows++;
-        return !this_release ||
-               qt_fail(error,
-                       "%s: unknown variant \"%s\" for %s; `qtune db prune` removes such rows",
-                       loading->path, row->variant, row->format);
+        return !this_release || qt_fail(error, "%s: unknown variant \"%s\" for %s; " QT_PRUNE_HINT,
+                                        loading->path, row->variant, row->format);
     }
 
-    if (row->k % qt_formats[format].block != 0 || row->k > QT_MAX_DEPTH)
-        return qt_fail(error, "%s: absurd shape: %s cannot have rows of %lld weights",
+    if (!fits_format(row->k, format))
+        return qt_fail(error,
+                       "%s: absurd shape: %s cannot have rows of %lld weights; " QT_PRUNE_HINT,
                        loading->path, row->format, (long long)row->k);
 
     const char *host = loading->planner->host.id;

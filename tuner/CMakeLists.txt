@@ -20,8 +20,11 @@ target_link_libraries(qt_measure
 # Everything but main(), so that tests can link it.
 add_library(qt_tuner STATIC
   bench/bench.c bench/cases.c bench/peers.c bench/regret.c bench/variants.c
+  database/export.c database/file.c database/merge.c database/prune.c database/totals.c
   info/info.c
   inspect/inspect.c
+  show/chart.c show/figures.c show/html.c show/json.c show/report.c show/show.c show/text.c
+  show/words.c
   tune/advice.c tune/ledger.c tune/schedule.c tune/summary.c tune/tune.c
   verify/verify.c
 )

@@ -6,10 +6,14 @@
 #define COMMANDS(X) \
     X(tune) \
     X(run) \
+    X(show) \
     X(inspect) \
     X(info) \
     X(bench) \
     X(verify) \
+    X(db_merge) \
+    X(db_export) \
+    X(db_prune) \
     /* in the order of --help */
 // clang-format on
 

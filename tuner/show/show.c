@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "tuner/show/report.h"
 
@@ -93,16 +92,10 @@ static void add_entries(struct qt_report *report, const struct qt_targets *targe
     }
 }
 
-static bool same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 static int write_html(const struct qt_report *report, const char *path) {
-    bool is_input = same_file(path, qt_planner_status(report->planner)->path);
+    bool is_input = qt_same_file(path, qt_planner_status(report->planner)->path);
     for (int i = 0; report->model && i < report->model->file_count; i++)
-        is_input |= same_file(path, report->model->files[i].path);
+        is_input |= qt_same_file(path, report->model->files[i].path);
     if (is_input)
         return qt_error("%s: the report would overwrite what it is made from", path);
     FILE *out = fopen(path, "we");
