@@ -25,8 +25,14 @@ foreach(bits 128 256 384)
           i8mm neon sdot sve sve-i8mm)
 endforeach()
 
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+add_test(NAME arm_tuning COMMAND ${Python3_EXECUTABLE} -m pytest -q -p no:cacheprovider
+         ${CMAKE_CURRENT_SOURCE_DIR}/test_tuning.py)
+list(JOIN CMAKE_CROSSCOMPILING_EMULATOR | emulator)
+set_tests_properties(arm_tuning PROPERTIES
+                     ENVIRONMENT "QTUNE_COMMAND=${emulator}|$<TARGET_FILE:qtune>" TIMEOUT 900)
+
 if(NOT QTUNE_SANITIZE)
-  find_package(Python3 REQUIRED COMPONENTS Interpreter)
   add_subdirectory(../tools/loop_model loop_model)
   add_test(NAME arm_loop_model COMMAND ${Python3_EXECUTABLE}
     ${PROJECT_SOURCE_DIR}/tests/tools/loop_model/arm.py ${PROJECT_BINARY_DIR}
