@@ -1,4 +1,10 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+# Slow tests run in this kind of build alone: the preset `default`.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT QTUNE_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  set(QTUNE_PLAIN_BUILD TRUE)
+endif()
 
 # qtune_test(NAME SOURCES ... LIBRARIES ...) builds the cmocka suite test_NAME and registers it.
 # Exit status 77 means skipped.
