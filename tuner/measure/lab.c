@@ -200,23 +200,24 @@ static int league_of(const struct qt_candidate *candidate) {
     return QT_LAYOUT_COUNT + (int)candidate->kind * QT_MAX_GGML + candidate->host;
 }
 
+static bool is_probe(const struct qt_result *result) {
+    return result->candidate.kind == QT_KIND_PEAK || result->candidate.kind == QT_KIND_READ;
+}
+
 static struct qt_entrant enter(const struct qt_result *result) {
     return (struct qt_entrant){.league = league_of(&result->candidate),
                                .kept = result->kept,
+                               .aside = is_probe(result),
                                .absent = *result->failure || result->as_plain,
                                .count = result->seconds >= WARM_SECONDS,
                                .samples = {{result->seconds, result->seconds, .disturbed = true}}};
 }
 
-static bool is_probe(const struct qt_result *result) {
-    return result->candidate.kind == QT_KIND_PEAK || result->candidate.kind == QT_KIND_READ;
-}
-
-static void conclude(const struct heat *heat, const struct qt_entrant *entrants) {
+static void conclude(const struct heat *heat, const struct qt_race *race) {
     const struct qt_subject *subject = &heat->trial->subject;
     for (int i = 0; i < heat->field->count; i++) {
         struct qt_result *result = &heat->field->results[i];
-        const struct qt_estimate estimate = qt_estimate_of(&entrants[i]);
+        const struct qt_estimate estimate = qt_estimate_of(race, i);
         result->seconds = estimate.seconds;
         result->spread = estimate.spread;
         result->samples = estimate.samples;
@@ -244,9 +245,9 @@ enum qt_outcome qt_lab_measure(struct qt_lab *lab, const struct qt_trial *trial,
         entrants[i] = enter(&field->results[i]);
     // Setting up must not leave the race itself with nothing.
     const double left = fmax(allowance - (qt_now() - start), allowance / 2);
-    if (qt_run_race(
-            &(struct qt_race){entrants, field->count, left, read_clock, take_sample, &heat}))
-        conclude(&heat, entrants);
+    const struct qt_race race = {entrants, field->count, left, read_clock, take_sample, &heat};
+    if (qt_run_race(&race))
+        conclude(&heat, &race);
     free(entrants);
     return heat.outcome;
 }

@@ -6,7 +6,8 @@
 static const double OUTLIER = 1.15;        // times the fastest sample
 static const double SETTLED_ERROR = 0.006; // the median's standard error, as a share
 static const double LONG_SAMPLE = 0.1;     // seconds: long enough to average interference out
-static const double FEW = 3, ENOUGH = 7;   // undisturbed samples
+enum { FEW = 3, ENOUGH = 7 };              // undisturbed samples
+enum { ENOUGH_PAIRS = 5 };
 
 // With this much evidence, an entrant that is this many times slower cannot catch up.
 static const struct {
@@ -23,20 +24,7 @@ double qt_median(double *values, int count) {
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-static double fastest(const struct qt_entrant *entrant) {
-    double seconds = INFINITY;
-    for (int i = 0; i < entrant->count && !entrant->absent; i++)
-        seconds = fmin(seconds, entrant->samples[i].seconds);
-    return seconds;
-}
-
-struct qt_estimate qt_estimate_of(const struct qt_entrant *entrant) {
-    const double limit = OUTLIER * fastest(entrant);
-    double values[QT_MAX_SAMPLES];
-    int count = 0;
-    for (int i = 0; i < entrant->count && !entrant->absent; i++)
-        if (entrant->samples[i].seconds <= limit)
-            values[count++] = entrant->samples[i].seconds;
+static struct qt_estimate summarize(double *values, int count) {
     if (!count)
         return (struct qt_estimate){0};
     const double median = qt_median(values, count);
@@ -45,14 +33,78 @@ struct qt_estimate qt_estimate_of(const struct qt_entrant *entrant) {
     return (struct qt_estimate){median, qt_median(values, count), count};
 }
 
-// In undisturbed samples.
-static double evidence(const struct qt_entrant *entrant) {
-    double total = 0;
-    for (int i = 0; i < entrant->count; i++) {
-        const struct qt_sample *sample = &entrant->samples[i];
-        total += (sample->disturbed ? 1.0 / 3 : 1) * (sample->cost > LONG_SAMPLE ? 2 : 1);
+static double fastest(const struct qt_entrant *entrant) {
+    double seconds = INFINITY;
+    for (int i = 0; i < entrant->count && !entrant->absent; i++)
+        seconds = fmin(seconds, entrant->samples[i].seconds);
+    return seconds;
+}
+
+// Interference only ever adds time, so samples far above the fastest are left out.
+static struct qt_estimate by_itself(const struct qt_entrant *entrant) {
+    const double limit = OUTLIER * fastest(entrant);
+    double values[QT_MAX_SAMPLES];
+    int count = 0;
+    for (int i = 0; i < entrant->count && !entrant->absent; i++)
+        if (entrant->samples[i].seconds <= limit)
+            values[count++] = entrant->samples[i].seconds;
+    return summarize(values, count);
+}
+
+// Its time as a multiple of the leader's in the same round, which a change in the whole machine's
+// speed leaves as it is.
+static struct qt_estimate beside(const struct qt_entrant *entrant,
+                                 const struct qt_entrant *leader) {
+    double ratios[QT_MAX_SAMPLES];
+    int count = 0;
+    for (int i = 0; i < entrant->count && !entrant->absent; i++) {
+        const struct qt_sample *own = &entrant->samples[i];
+        for (const struct qt_sample *other = leader->samples;
+             other < leader->samples + leader->count; other++)
+            if (own->round == other->round && !own->disturbed && !other->disturbed)
+                ratios[count++] = own->seconds / other->seconds;
     }
-    return total + 1e-9;
+    return summarize(ratios, count);
+}
+
+// The entrant itself if none is faster.
+static const struct qt_entrant *leader_of(const struct qt_race *race,
+                                          const struct qt_entrant *entrant, bool in_league) {
+    const struct qt_entrant *leader = entrant;
+    double best = fastest(entrant);
+    for (int i = 0; i < race->count && !entrant->aside; i++) {
+        const struct qt_entrant *other = &race->entrants[i];
+        if (!other->aside && (!in_league || other->league == entrant->league) &&
+            fastest(other) < best) {
+            leader = other;
+            best = fastest(other);
+        }
+    }
+    return leader;
+}
+
+struct qt_estimate qt_estimate_of(const struct qt_race *race, int index) {
+    const struct qt_entrant *entrant = &race->entrants[index];
+    const struct qt_entrant *leader = leader_of(race, entrant, false);
+    struct qt_estimate estimate = beside(entrant, leader);
+    if (leader == entrant || estimate.samples < ENOUGH_PAIRS)
+        return by_itself(entrant);
+    estimate.seconds *= by_itself(leader).seconds;
+    return estimate;
+}
+
+static double weight_of(const struct qt_entrant *entrant, bool disturbed) {
+    double total = 0;
+    for (int i = 0; i < entrant->count; i++)
+        if (entrant->samples[i].disturbed == disturbed)
+            total += entrant->samples[i].cost > LONG_SAMPLE ? 2 : 1;
+    return total;
+}
+
+// In undisturbed samples. Beside a leader that has such samples, disturbed ones prove little.
+static double evidence(const struct qt_entrant *entrant, const struct qt_entrant *leader) {
+    const double disturbed = weight_of(entrant, true) / 3, undisturbed = weight_of(entrant, false);
+    return undisturbed || !weight_of(leader, false) ? undisturbed + disturbed : fmin(disturbed, 1);
 }
 
 static double spent(const struct qt_entrant *entrant) {
@@ -62,50 +114,43 @@ static double spent(const struct qt_entrant *entrant) {
     return total;
 }
 
-static bool is_behind(const struct qt_entrant *entrant, double best) {
+static bool is_behind(const struct qt_entrant *entrant, const struct qt_entrant *leader) {
+    const struct qt_estimate paired = beside(entrant, leader);
+    const double ratio =
+        fmin(fastest(entrant) / fastest(leader), paired.samples ? paired.seconds : INFINITY);
+    const double known = evidence(entrant, leader);
     for (size_t i = 0; i < sizeof hopeless / sizeof *hopeless; i++)
-        if (evidence(entrant) >= hopeless[i].evidence &&
-            fastest(entrant) > hopeless[i].ratio * best)
+        if (known >= hopeless[i].evidence && ratio > hopeless[i].ratio)
             return true;
     return false;
 }
 
-static bool is_settled(const struct qt_entrant *entrant) {
-    const struct qt_estimate estimate = qt_estimate_of(entrant);
+static bool is_settled(const struct qt_race *race, int index) {
+    const struct qt_entrant *entrant = &race->entrants[index];
+    const struct qt_estimate estimate = qt_estimate_of(race, index);
     // 1.86 turns a median absolute deviation into the standard error of a median.
-    return evidence(entrant) >= ENOUGH && estimate.samples >= ENOUGH &&
+    return evidence(entrant, entrant) >= ENOUGH && estimate.samples >= ENOUGH &&
            1.86 * estimate.spread / sqrt(estimate.samples) <= SETTLED_ERROR;
 }
 
-enum standing { OUT, SETTLED, OPEN };
-
-static enum standing standing_of(const struct qt_race *race, const struct qt_entrant *entrant) {
+static bool is_out(const struct qt_race *race, const struct qt_entrant *entrant) {
     if (entrant->absent || entrant->count == QT_MAX_SAMPLES)
-        return OUT;
+        return true;
     if (!entrant->count)
-        return OPEN;
+        return false;
     if (spent(entrant) * (entrant->count + 1) / entrant->count > race->allowance / 2)
-        return OUT;
-    double best = INFINITY, league_best = INFINITY;
-    for (int i = 0; i < race->count; i++) {
-        const struct qt_entrant *other = &race->entrants[i];
-        best = fmin(best, fastest(other));
-        if (other->league == entrant->league)
-            league_best = fmin(league_best, fastest(other));
-    }
-    if (!entrant->kept && is_behind(entrant, league_best))
-        return OUT;
-    if (!entrant->kept && evidence(entrant) >= FEW && is_behind(entrant, best))
-        return OUT;
-    return is_settled(entrant) ? SETTLED : OPEN;
+        return true;
+    return !entrant->kept && (is_behind(entrant, leader_of(race, entrant, true)) ||
+                              (evidence(entrant, entrant) >= FEW &&
+                               is_behind(entrant, leader_of(race, entrant, false))));
 }
 
-// Settled entrants go on while any is open, so that all see the same changes in the machine.
+// Settled entrants go on while any is not, so that all see the same changes in the machine.
 static bool needs_round(const struct qt_race *race, double deadline) {
     const bool in_time = race->now(race->context) < deadline;
     for (int i = 0; i < race->count; i++) {
         const struct qt_entrant *entrant = &race->entrants[i];
-        if (standing_of(race, entrant) == OPEN && (in_time || !entrant->count))
+        if ((in_time || !entrant->count) && !is_out(race, entrant) && !is_settled(race, i))
             return true;
     }
     return false;
@@ -113,17 +158,18 @@ static bool needs_round(const struct qt_race *race, double deadline) {
 
 bool qt_run_race(const struct qt_race *race) {
     const double deadline = race->now(race->context) + race->allowance;
-    for (int round = 0; needs_round(race, deadline); round++) {
+    for (int round = 1; needs_round(race, deadline); round++) {
         for (int turn = 0; turn < race->count; turn++) {
             // The order turns, lest an entrant always meet the same periodic interference.
-            const int index = (turn + round) % race->count;
+            const int index = (turn + round - 1) % race->count;
             struct qt_entrant *entrant = &race->entrants[index];
-            if (standing_of(race, entrant) == OUT)
+            if (is_out(race, entrant))
                 continue;
-            const enum qt_turn result =
-                race->sample(race->context, index, &entrant->samples[entrant->count]);
+            struct qt_sample *sample = &entrant->samples[entrant->count];
+            const enum qt_turn result = race->sample(race->context, index, sample);
             if (result == QT_TURN_ABORTED)
                 return false;
+            sample->round = round;
             entrant->absent = result == QT_TURN_FAILED;
             entrant->count += !entrant->absent;
         }

@@ -10,12 +10,14 @@ struct qt_sample {
     double seconds; // of one product
     double cost;    // seconds that the sample took
     bool disturbed; // by another process
+    int round;      // set by the race, from 1
 };
 
 struct qt_entrant {
     // The fastest of each league is wanted, however it fares against other leagues.
     int league;
     bool kept;   // its time is wanted to full precision, even if it loses
+    bool aside;  // it does other work, and is compared with no one
     bool absent; // it has failed, or does not run
     int count;
     struct qt_sample samples[QT_MAX_SAMPLES];
@@ -41,8 +43,8 @@ struct qt_estimate {
     int samples;
 };
 
-// Interference only ever adds time, so samples far above an entrant's fastest are left out.
-struct qt_estimate qt_estimate_of(const struct qt_entrant *entrant);
+// All 0 for an absent entrant.
+struct qt_estimate qt_estimate_of(const struct qt_race *race, int entrant);
 
 // Reorders the values; there is at least one.
 double qt_median(double *values, int count);
