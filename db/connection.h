@@ -14,6 +14,7 @@ struct qt_db {
 
 // Sets the message from SQLite's last error, and returns false.
 bool qt_db_fail(struct qt_db *db, struct qt_error *error);
+bool qt_db_refuse_foreign(const struct qt_db *db, struct qt_error *error);
 
 bool qt_db_execute(struct qt_db *db, const char *sql, struct qt_error *error);
 sqlite3_stmt *qt_db_prepare(struct qt_db *db, const char *sql, struct qt_error *error);

@@ -22,8 +22,12 @@ struct qt_measurement {
     double spread;       // the median absolute deviation, as a share of the median
     int samples;         // 0 if it failed
     const char *failure; // NULL, or what went wrong, such as "wrong result"
-    int64_t measured_at; // Unix time; 0 stores the present
+    int64_t measured_at; // as from qt_db_now; 0 stores the present
 };
+
+// Microseconds of Unix time. So fine a stamp tells one race's rows from those of a like machine
+// that tuned in the same second, and a merge keeps them together.
+int64_t qt_db_now(void);
 
 #define QT_LIMIT_INT8 "int8_ops_per_second" // a multiply-add is two
 #define QT_LIMIT_READ "read_bytes_per_second"
@@ -42,6 +46,7 @@ struct qt_limit {
 enum qt_db_mode {
     QT_DB_PEEK,   // read-only; gives up on a lock within half a second
     QT_DB_READ,   // read-only; waits some seconds for a lock
+    QT_DB_COPY,   // the same, into memory: a steady view that holds up no writer
     QT_DB_UPDATE, // brings an older file up to date
     QT_DB_CREATE, // the same, and makes the file and its folders if need be
 };
@@ -55,7 +60,9 @@ void qt_db_close(struct qt_db *db); // takes NULL; never use or close one across
 // Where to write when no file is named: $XDG_DATA_HOME/qtune/tuning.db. False without a home.
 bool qt_db_user_path(char path[PATH_MAX]);
 // Read when the user's file is absent or has no rows for this machine.
+#ifndef QT_DB_SYSTEM_PATH
 #define QT_DB_SYSTEM_PATH "/var/lib/qtune/tuning.db"
+#endif
 
 // Each is one transaction that replaces rows with the same key. The rows' `machine` is ignored.
 // Store every candidate that was timed, early losers too: the planner compares within one n.

@@ -31,7 +31,10 @@ static int printable_bytes(const char *text) {
     }
     static const unsigned smallest[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
     const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= smallest[bytes] && code <= 0x10ffff && !surrogate ? bytes : 0;
+    // Line separators, and the controls that reverse the text after them.
+    const bool rearranges =
+        (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    return code >= smallest[bytes] && code <= 0x10ffff && !surrogate && !rearranges ? bytes : 0;
 }
 
 char *qt_make_printable(char *text) {

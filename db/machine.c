@@ -41,11 +41,23 @@ static const char *kind_info(hwloc_topology_t topology, int kind, const char *na
     return "";
 }
 
-// Arm cores have no type, only the scheduler's capacity, in which the fastest has 1024.
+// hwloc puts a CPU's names on its package, or on the machine if it sees none.
+static const char *cpu_info(hwloc_topology_t topology, const char *name) {
+    for (hwloc_obj_t object = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, 0); object;
+         object = object->parent) {
+        const char *value = hwloc_obj_get_info_by_name(object, name);
+        if (value)
+            return value;
+    }
+    return NULL;
+}
+
+// Arm's little cores may report no caches, but have a low capacity: the fastest has 1024. Intel's
+// E cores are known by their caches alone, because their CoreType and capacity come and go with the
+// version of hwloc and of Linux, and the hook runs with whichever hwloc its host has loaded.
 static const char *core_type(hwloc_topology_t topology, int kind) {
-    const char *type = kind_info(topology, kind, "CoreType");
     const long capacity = strtol(kind_info(topology, kind, "LinuxCapacity"), NULL, 10);
-    return *type ? type : capacity > 0 && capacity < 640 ? "little" : "core";
+    return cpu_info(topology, "CPUPart") && capacity > 0 && capacity < 640 ? "little" : "core";
 }
 
 // A virtual machine is shown a share of the L3 that grows with its cores, so no size is given.
@@ -159,6 +171,8 @@ static void list_thread_counts(struct survey *survey, struct qt_machine *machine
     int faster = machine->cores;
     for (int i = 0; i < survey->kind_count; i++) {
         faster -= survey->kinds[i].usable_cores;
+        if (i + 1 < survey->kind_count && survey->kinds[i + 1].speed == survey->kinds[i].speed)
+            continue; // nothing says which of the two is faster
         // A lone prime core, or two beside many slower ones, is never the best team.
         if (faster < machine->cores && faster * 4 >= machine->cores)
             offer(machine, faster, "the faster cores");
@@ -172,17 +186,6 @@ static void list_thread_counts(struct survey *survey, struct qt_machine *machine
     // Generation fills the memory bus before it fills many cores.
     if (machine->cores >= 8 && machine->core_kinds == 1)
         offer(machine, machine->cores / 2, "half the cores");
-}
-
-// hwloc puts a CPU's names on its package, or on the machine if it sees none.
-static const char *cpu_info(hwloc_topology_t topology, const char *name) {
-    for (hwloc_obj_t object = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, 0); object;
-         object = object->parent) {
-        const char *value = hwloc_obj_get_info_by_name(object, name);
-        if (value)
-            return value;
-    }
-    return NULL;
 }
 
 static int by_text(const void *a, const void *b) {

@@ -20,7 +20,6 @@ struct qt_pruning {
     // `superseded`: the file has a newer row that differs only in its revision.
     bool (*drops)(const struct qt_measurement *row, bool superseded, void *context);
     void *context;
-    bool dry_run;
 };
 
 // Removes those rows, absurd ones, and the machines, limits and hosts that are left without any.

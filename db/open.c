@@ -1,4 +1,5 @@
-// Opening a file: recognising it, migrating it, and saying what is wrong with it.
+// Opening a file: recognising it and migrating it.
+#include <endian.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,83 +10,6 @@
 #include "db/schema.h"
 
 enum { PEEK_WAIT_MS = 400, WAIT_MS = 10000, MAX_VALUE_BYTES = 1 << 16 };
-
-static bool refuse_foreign(const struct qt_db *db, struct qt_error *error) {
-    return qt_fail(error, "%s: not a qtune database", db->path);
-}
-
-bool qt_db_fail(struct qt_db *db, struct qt_error *error) {
-    const int code = sqlite3_extended_errcode(db->sql);
-    const int system = sqlite3_system_errno(db->sql);
-    const char *cause = sqlite3_errmsg(db->sql);
-    if (code == SQLITE_READONLY_ROLLBACK)
-        return qt_fail(error, "%s: a write was interrupted, and undoing it needs write access",
-                       db->path);
-    switch (code & 0xff) {
-    case SQLITE_NOTADB:
-        return refuse_foreign(db, error);
-    case SQLITE_BUSY:
-        return qt_fail(error, "%s: locked by another process", db->path);
-    case SQLITE_READONLY:
-        return qt_fail(error, "%s: the file or its folder is read-only", db->path);
-    case SQLITE_FULL:
-        return qt_fail(error, "%s: the disk is full", db->path);
-    case SQLITE_CORRUPT:
-    case SQLITE_ERROR: // the SQL is fixed, so the tables are not what their version says
-    case SQLITE_TOOBIG:
-        return qt_fail(error, "%s: corrupt database (%s)", db->path, cause);
-    case SQLITE_CANTOPEN:
-    case SQLITE_IOERR:
-        if (system)
-            return qt_fail(error, "%s: %s (%s)", db->path, cause, strerror(system));
-        break;
-    }
-    return qt_fail(error, "%s: %s", db->path, cause);
-}
-
-bool qt_db_execute(struct qt_db *db, const char *sql, struct qt_error *error) {
-    return sqlite3_exec(db->sql, sql, NULL, NULL, NULL) == SQLITE_OK || qt_db_fail(db, error);
-}
-
-sqlite3_stmt *qt_db_prepare(struct qt_db *db, const char *sql, struct qt_error *error) {
-    sqlite3_stmt *statement = NULL;
-    if (sqlite3_prepare_v2(db->sql, sql, -1, &statement, NULL) != SQLITE_OK)
-        qt_db_fail(db, error);
-    return statement;
-}
-
-bool qt_db_step(struct qt_db *db, sqlite3_stmt *statement, struct qt_error *error) {
-    const bool ok = sqlite3_step(statement) == SQLITE_DONE || qt_db_fail(db, error);
-    sqlite3_reset(statement);
-    return ok;
-}
-
-bool qt_db_check(struct qt_db *db, struct qt_error *error) {
-    if (db->checked)
-        return true;
-    sqlite3_stmt *check = qt_db_prepare(db, "PRAGMA quick_check(1)", error);
-    if (!check)
-        return false;
-    if (sqlite3_step(check) != SQLITE_ROW)
-        qt_db_fail(db, error);
-    else if (sqlite3_stricmp((const char *)sqlite3_column_text(check, 0), "ok") != 0)
-        qt_fail(error, "%s: corrupt database (it fails SQLite's integrity check)", db->path);
-    else
-        db->checked = true;
-    sqlite3_finalize(check);
-    return db->checked;
-}
-
-bool qt_db_begin(struct qt_db *db, struct qt_error *error) {
-    return qt_db_check(db, error) && qt_db_execute(db, "BEGIN IMMEDIATE", error);
-}
-
-bool qt_db_end(struct qt_db *db, bool ok, struct qt_error *error) {
-    ok = ok && qt_db_execute(db, "COMMIT", error);
-    if (!ok)
-        sqlite3_exec(db->sql, "ROLLBACK", NULL, NULL, NULL);
-    return ok;
-}
 
 static bool read_integer(struct qt_db *db, const char *sql, int *value, struct qt_error *error) {
     sqlite3_stmt *statement = qt_db_prepare(db, sql, error);
@@ -111,7 +35,7 @@ static bool read_version(struct qt_db *db, const struct qt_schema *schema, int *
         return true;
     if (!read_integer(db, "SELECT count(*) FROM sqlite_master", &objects, error))
         return false;
-    return (!application && !*version && !objects) || refuse_foreign(db, error);
+    return (!application && !*version && !objects) || qt_db_refuse_foreign(db, error);
 }
 
 static bool migrate(struct qt_db *db, const struct qt_schema *schema, struct qt_error *error) {
@@ -135,7 +59,6 @@ static bool connect_to(struct qt_db *db, const char *name, int flags, int wait_m
     sqlite3_db_config(db->sql, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     sqlite3_db_config(db->sql, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     sqlite3_db_config(db->sql, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-    sqlite3_db_config(db->sql, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL); // someone else's WAL
     sqlite3_drop_modules(db->sql, NULL);
     sqlite3_limit(db->sql, SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
     sqlite3_busy_timeout(db->sql, wait_ms);
@@ -178,40 +101,74 @@ static bool check_path(struct qt_db *db, enum qt_db_mode mode, struct qt_error *
     if (!S_ISREG(file.st_mode))
         return qt_fail(error, "%s: %s", db->path,
                        S_ISDIR(file.st_mode) ? strerror(EISDIR) : "not a regular file");
-    return file.st_size != 1 || refuse_foreign(db, error); // SQLite takes one byte for none
+    return file.st_size != 1 || qt_db_refuse_foreign(db, error); // SQLite takes one byte for none
+}
+
+// Before SQLite looks: it would replay another program's journal, or leave a WAL's files beside it.
+// The read goes through SQLite's descriptor, as closing another would drop this process's locks.
+static bool check_header(struct qt_db *db, bool *is_wal, struct qt_error *error) {
+    static const char magic[16] = "SQLite format 3";
+    enum { WRITE_VERSION_AT = 18, WAL_VERSION = 2, APPLICATION_ID_AT = 68 };
+    unsigned char header[100] = {0};
+    sqlite3_file *file = NULL;
+    sqlite3_file_control(db->sql, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+    if (!file || !file->pMethods || file->pMethods->xRead(file, header, sizeof header, 0) ||
+        memcmp(header, magic, sizeof magic) != 0)
+        return true; // SQLite will tell an empty file from a bad one
+    uint32_t application;
+    memcpy(&application, header + APPLICATION_ID_AT, sizeof application);
+    *is_wal = header[WRITE_VERSION_AT] == WAL_VERSION;
+    return be32toh(application) == QT_APPLICATION_ID || qt_db_refuse_foreign(db, error);
+}
+
+// Leaves a read transaction open.
+static bool recognise(struct qt_db *db, const struct qt_schema *schema, int flags, int wait_ms,
+                      int *version, struct qt_error *error) {
+    // With "./" before them, ":memory:" and "file:x" are names like any other.
+    char name[PATH_MAX + 2];
+    snprintf(name, sizeof name, "%s%s", *db->path == '/' ? "" : "./", db->path);
+    bool is_wal = false;
+    if (connect_to(db, name, flags, wait_ms, error) && check_header(db, &is_wal, error) &&
+        qt_db_execute(db, "BEGIN", error) && read_version(db, schema, version, error))
+        return true;
+
+    const int code = sqlite3_extended_errcode(db->sql);
+    if (is_wal && ((code & 0xff) == SQLITE_CANTOPEN || (code & 0xff) == SQLITE_READONLY))
+        return qt_fail(error,
+                       "%s: it was put in WAL mode, which needs a writable folder; "
+                       "`qtune db prune` in one puts it back",
+                       db->path);
+    // A writer was killed. SQLite undoes its half-done commit, but only if it may write.
+    if (flags != SQLITE_OPEN_READONLY || code != SQLITE_READONLY_ROLLBACK)
+        return false;
+    sqlite3_close(db->sql);
+    return recognise(db, schema, SQLITE_OPEN_READWRITE, wait_ms, version, error);
 }
 
 static bool open_file(struct qt_db *db, const struct qt_schema *schema, enum qt_db_mode mode,
                       struct qt_error *error) {
-    if (!check_path(db, mode, error))
-        return false;
-    // With "./" before them, ":memory:" and "file:x" are names like any other.
-    char name[PATH_MAX + 2];
-    snprintf(name, sizeof name, "%s%s", *db->path == '/' ? "" : "./", db->path);
     const bool writes = mode == QT_DB_UPDATE || mode == QT_DB_CREATE;
-    const int wait_ms = mode == QT_DB_PEEK ? PEEK_WAIT_MS : WAIT_MS;
-    int flags = (writes ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY) |
-                (mode == QT_DB_CREATE ? SQLITE_OPEN_CREATE : 0);
-
+    const int flags = (writes ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY) |
+                      (mode == QT_DB_CREATE ? SQLITE_OPEN_CREATE : 0);
     int version = 0;
-    while (!connect_to(db, name, flags, wait_ms, error) || !qt_db_execute(db, "BEGIN", error) ||
-           !read_version(db, schema, &version, error)) {
-        // A writer was killed. SQLite undoes its half-done commit, but only if it may write.
-        if (flags != SQLITE_OPEN_READONLY ||
-            sqlite3_extended_errcode(db->sql) != SQLITE_READONLY_ROLLBACK)
-            return false;
-        sqlite3_close(db->sql);
-        flags = SQLITE_OPEN_READWRITE;
-    }
-
-    if (version < schema->version && !writes)
-        return move_to_memory(db, error) && migrate(db, schema, error);
-    // A peek keeps its read lock until it closes, so that it waits only once.
-    if (mode != QT_DB_PEEK && !qt_db_execute(db, "COMMIT", error))
+    if (!check_path(db, mode, error) ||
+        !recognise(db, schema, flags, mode == QT_DB_PEEK ? PEEK_WAIT_MS : WAIT_MS, &version, error))
         return false;
-    if (writes && sqlite3_db_readonly(db->sql, "main"))
+    const bool current = version == schema->version;
+    if (mode == QT_DB_COPY || (!current && !writes))
+        return move_to_memory(db, error) && (current || migrate(db, schema, error));
+    // A peek keeps its read lock until it closes, so that it waits only once.
+    if (mode == QT_DB_PEEK)
+        return true;
+    if (!qt_db_execute(db, "COMMIT", error))
+        return false;
+    if (!writes)
+        return true;
+    if (sqlite3_db_readonly(db->sql, "main"))
         return qt_fail(error, "%s: the file is read-only", db->path);
-    return version == schema->version || migrate(db, schema, error);
+    // If someone has turned on WAL, new rows would lie in a second file that nobody ships.
+    return qt_db_execute(db, "PRAGMA journal_mode = DELETE", error) &&
+           (current || migrate(db, schema, error));
 }
 
 struct qt_db *qt_db_open_as(const struct qt_schema *schema, const char *path, enum qt_db_mode mode,

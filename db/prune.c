@@ -1,6 +1,10 @@
 #include "db/maintain.h"
 #include "db/row.h"
 
+// First, so that no absurd row supersedes a sound one.
+static const char remove_absurd[] =
+    "DELETE FROM measurement WHERE is_absurd_measurement(" QT_MEASUREMENT_COLUMNS ")";
+
 static const char remove_measurements[] =
     "DELETE FROM measurement AS a WHERE drops_measurement(" QT_MEASUREMENT_COLUMNS ", EXISTS ("
     "SELECT 1 FROM measurement AS b WHERE b.measured_at > a.measured_at AND "
@@ -19,8 +23,13 @@ static void drops_measurement(sqlite3_context *call, int count, sqlite3_value **
     const struct qt_pruning *pruning = sqlite3_user_data(call);
     const struct qt_measurement row = qt_measurement_from(values);
     const bool superseded = sqlite3_value_int(values[count - 1]);
-    sqlite3_result_int(call, qt_absurd_in_measurement(&row) ||
-                                 pruning->drops(&row, superseded, pruning->context));
+    sqlite3_result_int(call, pruning->drops(&row, superseded, pruning->context));
+}
+
+static void is_absurd_measurement(sqlite3_context *call, int count, sqlite3_value **values) {
+    (void)count;
+    const struct qt_measurement row = qt_measurement_from(values);
+    sqlite3_result_int(call, qt_absurd_in_measurement(&row) != NULL);
 }
 
 static void is_absurd_limit(sqlite3_context *call, int count, sqlite3_value **values) {
@@ -48,17 +57,17 @@ bool qt_db_prune(struct qt_db *db, const struct qt_pruning *pruning, struct qt_d
                  struct qt_error *error) {
     if (!define(db, "drops_measurement", QT_MEASUREMENT_FIELDS + 1, drops_measurement, pruning,
                 error) ||
+        !define(db, "is_absurd_measurement", QT_MEASUREMENT_FIELDS, is_absurd_measurement, NULL,
+                error) ||
         !define(db, "is_absurd_limit", QT_LIMIT_FIELDS, is_absurd_limit, NULL, error) ||
         !define(db, "has_absurd_text", -1, has_absurd_text, NULL, error) || !qt_db_begin(db, error))
         return false;
-    bool ok = qt_db_execute(db, remove_measurements, error);
-    const int removed = sqlite3_changes(db->sql);
+    const int before = sqlite3_total_changes(db->sql);
+    bool ok =
+        qt_db_execute(db, remove_absurd, error) && qt_db_execute(db, remove_measurements, error);
+    const int removed = sqlite3_total_changes(db->sql) - before;
     ok = ok && qt_db_execute(db, remove_the_rest, error) && qt_db_verify(db, totals, error);
     totals->changed = removed;
-    if (pruning->dry_run) {
-        qt_db_end(db, false, error);
-        return ok;
-    }
     if (!qt_db_end(db, ok, error))
         return false;
     if (removed) // without room or a lock for this, the free pages wait for later rows

@@ -4,7 +4,7 @@
 
 enum { MAX_TEXT = 1000, MAX_THREADS = 1 << 16 };
 #define MAX_DIMENSION INT32_MAX
-#define MAX_TIME INT64_C(32503680000) // the year 3000
+#define MAX_TIME 0x1p53 // in the year 2255; JSON readers keep integers exact up to it
 // Multiply-adds per second on one thread: hundreds of times what any core does.
 #define MAX_SPEED 1e15
 

@@ -6,6 +6,12 @@
 
 enum { MAX_NOTE = 256 };
 
+int64_t qt_db_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * INT64_C(1000000) + now.tv_nsec / 1000;
+}
+
 // Free text, cut and cleaned.
 static const char *note(const char *text, char copy[MAX_NOTE]) {
     snprintf(copy, MAX_NOTE, "%s", *text ? text : "unknown");
@@ -45,12 +51,13 @@ bool qt_db_store(struct qt_db *db, const struct qt_machine *machine,
         return false;
     sqlite3_stmt *insert = qt_db_prepare(db, "REPLACE " QT_INTO_MEASUREMENT, error);
     bool ok = insert && qt_db_put_name(db, machine->key, machine->name, machine->identity, error);
+    const int64_t now = qt_db_now();
     for (int i = 0; ok && i < count; i++) {
         struct qt_measurement row = rows[i];
         char failure[MAX_NOTE];
         row.machine = machine->key;
         row.failure = row.failure ? note(row.failure, failure) : NULL;
-        row.measured_at = row.measured_at ? row.measured_at : time(NULL);
+        row.measured_at = row.measured_at ? row.measured_at : now;
         qt_bind_measurement(insert, &row);
         ok = may_store(db, qt_absurd_in_measurement(&row), error) && qt_db_step(db, insert, error);
     }
@@ -62,7 +69,7 @@ bool qt_db_store_limit(struct qt_db *db, const struct qt_machine *machine,
                        const struct qt_limit *limit, struct qt_error *error) {
     struct qt_limit row = *limit;
     row.machine = machine->key;
-    row.measured_at = row.measured_at ? row.measured_at : time(NULL);
+    row.measured_at = row.measured_at ? row.measured_at : qt_db_now();
     if (!may_store(db, qt_absurd_in_limit(&row), error) || !qt_db_begin(db, error))
         return false;
     sqlite3_stmt *insert = qt_db_prepare(db, "REPLACE " QT_INTO_LIMIT, error);

@@ -1,4 +1,4 @@
-// `qtune db export`. Rows are printed as they are read: a fleet's file has millions.
+// `qtune db export`. It prints row by row from a copy, so that a slow reader holds up no tuner.
 #include <inttypes.h>
 #include <string.h>
 
@@ -105,7 +105,7 @@ static bool export_csv(struct qt_db *db, struct qt_error *error) {
 static int export_db(const struct qt_options *options) {
     if (options->json && options->own[CSV])
         return qt_usage_error("give --json or --csv, not both");
-    struct qt_db *db = qt_open_chosen_db(options, QT_DB_READ);
+    struct qt_db *db = qt_open_chosen_db(options, QT_DB_COPY);
     if (!db)
         return QT_EXIT_FAILED;
     struct qt_db_totals totals;

@@ -2,7 +2,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "dispatch/plan.h"
 #include "tuner/cli/output.h"
@@ -10,12 +9,13 @@
 #include "tuner/database/totals.h"
 
 enum { STALE, OLDER_THAN, MACHINE, DRY_RUN };
-enum { SECONDS_PER_DAY = 86400, MAX_DAYS = 100000 };
+enum { MAX_DAYS = 100000 };
+static const int64_t MICROSECONDS_PER_DAY = INT64_C(86400000000);
 
 struct rules {
     struct qt_machine here;
     bool stale;
-    int64_t before;      // Unix time
+    int64_t before;      // as from qt_db_now
     const char *machine; // to remove, or NULL
     bool machine_found;
 };
@@ -59,13 +59,14 @@ static int prune(const struct qt_options *options) {
         const long days = strtol(age, &end, 10);
         if (!isdigit((unsigned char)*age) || *end || days > MAX_DAYS)
             return qt_usage_error("--older-than: '%s' is not a number of days", age);
-        rules.before = time(NULL) - days * SECONDS_PER_DAY;
+        rules.before = qt_db_now() - days * MICROSECONDS_PER_DAY;
     }
 
-    struct qt_db *db = qt_open_chosen_db(options, QT_DB_UPDATE);
+    const bool dry_run = options->own[DRY_RUN];
+    struct qt_db *db = qt_open_chosen_db(options, dry_run ? QT_DB_COPY : QT_DB_UPDATE);
     if (!db)
         return QT_EXIT_FAILED;
-    const struct qt_pruning pruning = {drops, &rules, options->own[DRY_RUN]};
+    const struct qt_pruning pruning = {drops, &rules};
     struct qt_db_totals totals;
     struct qt_error error;
     const bool ok = qt_this_machine(&rules.here, &error) &&
@@ -74,7 +75,7 @@ static int prune(const struct qt_options *options) {
     qt_db_close(db);
     if (!ok)
         return qt_error("%s", error.text);
-    qt_print_totals(&totals, "removed", pruning.dry_run, options->json);
+    qt_print_totals(&totals, "removed", dry_run, options->json);
     return QT_EXIT_DONE;
 }
 
