@@ -22,9 +22,10 @@ struct position {
     int64_t column;
 };
 
-// The experts of one token all read the same column.
+// The experts of one token all read the same column. One product's bands never share: where its
+// columns lie must not depend on how they are cut, or a later run with its tag would miss them.
 static bool repeats(const struct qt_band *band, const struct qt_band *before) {
-    return band->columns == 1 && before->columns == 1 &&
+    return band->product != before->product && band->columns == 1 && before->columns == 1 &&
            qt_input_column(band->product, band->first) ==
                qt_input_column(before->product, before->first);
 }
@@ -108,8 +109,10 @@ void qt_drive(const struct qt_variant *variant, const struct qt_problem *problem
         column_tiles += QT_DIV_UP(problem->products[p].n, kernel->columns);
         busy_products += problem->products[p].n > 0;
     }
-    if (column_tiles == 0 || problem->m == 0)
+    if (column_tiles == 0 || problem->m == 0) {
+        qt_leave(workspace, nth, &(struct qt_held){0});
         return;
+    }
 
     // With few rows, stacks get lower; with fewer still, the columns are cut as well.
     const int64_t row_tiles = QT_DIV_UP(problem->m, kernel->rows) * busy_products;
