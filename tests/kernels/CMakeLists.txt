@@ -1,7 +1,10 @@
-add_library(kernel_harness STATIC harness.c extremes.c)
+add_library(kernel_harness STATIC extremes.c guarded.c harness.c selection.c)
 target_link_libraries(kernel_harness PUBLIC qt_variants PkgConfig::CMOCKA)
 
 qtune_test(variants SOURCES test_variants.c LIBRARIES kernel_harness)
+qtune_test(driver SOURCES test_driver.c routing.c LIBRARIES kernel_harness)
+qtune_test(registry SOURCES test_registry.c LIBRARIES kernel_harness)
+qtune_test(reference SOURCES test_reference.c LIBRARIES kernel_harness)
 
 function(skipped_test name reason)
   add_test(NAME ${name} COMMAND sh -c "echo 'skipped: ${reason}'; exit 77")
@@ -19,7 +22,6 @@ if(CMAKE_CROSSCOMPILING)
   add_test(NAME decoders COMMAND test_decoders)
 elseif(EXISTS ${ggml_base})
   add_test(NAME decoders COMMAND test_decoders ${ggml_base})
-  find_package(Python3 REQUIRED COMPONENTS Interpreter)
   add_test(NAME grids_are_as_generated COMMAND sh -c [["$0" "$1" "$2" | diff - "$3"]]
     ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/tools/generate_grids.py ${ggml_base} ${grids})
 else()

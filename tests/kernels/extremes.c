@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/block.h"
+#include "variants/reference.h"
 
-enum { MAX_BLOCK_BYTES = 256, GRID_BYTES = 8 };
+enum { GRID_BYTES = 8 };
 
 static struct qt_block decoded(const struct qt_format *f, const uint8_t *bytes) {
     struct qt_block block = {0};
@@ -67,4 +67,21 @@ void make_extreme(enum qt_format_id format, enum extreme kind, uint8_t *block) {
     if (kind == HIGHEST_VALUES || kind == LOWEST_VALUES)
         for (int at = f->block_bytes - 1; at >= 0; at--)
             improve(f, block, at, kept[at], kind == HIGHEST_VALUES ? 1 : -1);
+}
+
+void draw_wild_scales(enum qt_format_id format, uint8_t *blocks) {
+    const struct qt_format *f = &qt_formats[format];
+    uint8_t bits[MAX_BLOCK_BYTES];
+    int last = 0;
+    for (int at = 0; at < f->block_bytes; at++) {
+        bits[at] = scale_bits(f, blocks, at);
+        last = bits[at] ? at : last;
+    }
+    uint64_t seed = format;
+    for (int i = 0; i < WILD_BLOCKS; i++, blocks += f->block_bytes) {
+        for (int at = 0; at <= last; at++) {
+            const uint8_t byte = at == last ? (uint8_t)i : (uint8_t)qt_random(&seed);
+            blocks[at] = (blocks[at] & ~bits[at]) | (byte & bits[at]);
+        }
+    }
 }

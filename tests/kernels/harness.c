@@ -2,33 +2,26 @@
 
 #include <math.h>
 #include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "kernels/bytes.h"
 #include "tests/support/unit.h"
-#include "variants/workspace.h"
+#include "variants/team.h"
 
-enum { MAX_THREADS = 64, GAP = 3, UNTOUCHED = 0xff };
+enum { MAX_THREADS = 64, GAP = 3, ROW_GAP = 6, UNTOUCHED = 0xff };
 
-static size_t whole_pages(size_t bytes) {
-    const size_t page = sysconf(_SC_PAGESIZE);
-    return QT_DIV_UP(bytes, page) * page;
-}
+static char running[160];
 
-void *guarded_new(size_t bytes) {
-    const size_t guard = whole_pages(1), usable = whole_pages(bytes);
-    uint8_t *base = mmap(NULL, usable + 2 * guard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    assert_true(base != MAP_FAILED);
-    assert_int_equal(mprotect(base + guard, usable, PROT_READ | PROT_WRITE), 0);
-    return base + guard + usable - bytes;
-}
-
-void guarded_free(void *memory, size_t bytes) {
-    const size_t guard = whole_pages(1), usable = whole_pages(bytes);
-    assert_int_equal(munmap((uint8_t *)memory + bytes - usable - guard, usable + 2 * guard), 0);
+static void name_the_culprit(int number) {
+    static const char crash[] = "\ncrash in ";
+    const bool told = write(STDERR_FILENO, crash, sizeof crash - 1) > 0 &&
+                      write(STDERR_FILENO, running, strlen(running)) > 0;
+    (void)told;
+    (void)signal(number, SIG_DFL); // the instruction faults again, where a debugger can see it
 }
 
 struct member {
@@ -45,14 +38,12 @@ static void *run_member(void *argument) {
     return NULL;
 }
 
-void run_on_threads(const struct qt_variant *variant, const struct qt_problem *problem,
-                    struct qt_workspace *workspace, int threads) {
+static void run_members(const struct qt_variant *variant, const struct qt_problem *problem,
+                        struct qt_workspace *workspace, int threads) {
     struct member members[MAX_THREADS];
     pthread_attr_t small_stack;
     pthread_attr_init(&small_stack);
     pthread_attr_setstacksize(&small_stack, 1 << 20);
-    assert_in_range(threads, 1, MAX_THREADS);
-    assert_true(qt_workspace_reserve(workspace, variant, problem->format, problem->k, threads));
     for (int ith = threads - 1; ith >= 0; ith--) {
         struct member *m = &members[ith];
         *m = (struct member){variant, problem, workspace, ith, threads, 0};
@@ -66,6 +57,22 @@ void run_on_threads(const struct qt_variant *variant, const struct qt_problem *p
     pthread_attr_destroy(&small_stack);
 }
 
+void run_on_threads(const struct qt_variant *variant, const struct qt_problem *problem,
+                    struct qt_workspace *workspace, int threads) {
+    assert_in_range(threads, 1, MAX_THREADS);
+    assert_true(qt_workspace_reserve(workspace, variant, problem->format, problem->k, threads));
+    (void)snprintf(running, sizeof running, "%s on %s, m = %d, k = %d, n = %d, %d threads\n",
+                   variant->name, qt_formats[problem->format].name, (int)problem->m,
+                   (int)problem->k, problem->product_count ? (int)problem->products->n : 0,
+                   threads);
+    // cmocka's own handlers jump to the main thread's stack, from whichever thread faults.
+    const sighandler_t on_segv = signal(SIGSEGV, name_the_culprit);
+    const sighandler_t on_ill = signal(SIGILL, name_the_culprit);
+    run_members(variant, problem, workspace, threads);
+    (void)signal(SIGSEGV, on_segv);
+    (void)signal(SIGILL, on_ill);
+}
+
 static size_t x_bytes(const struct trial *t) {
     return (t->n * t->x_stride - GAP) * sizeof(float);
 }
@@ -75,22 +82,38 @@ static size_t y_bytes(const struct trial *t) {
 }
 
 static size_t weight_bytes(const struct trial *t, enum qt_layout layout) {
-    return qt_matrix_bytes(t->format, layout, t->m, t->k);
+    return layout == QT_NATIVE ? (t->m - 1) * t->row_stride + qt_row_bytes(t->format, t->k)
+                               : qt_matrix_bytes(t->format, layout, t->m, t->k);
 }
 
-struct trial trial_new(enum qt_format_id format, int64_t m, int64_t n, int64_t k) {
-    struct trial t = {format, m, n, k, k + GAP, m + GAP, .row_stride = qt_row_bytes(format, k)};
+// Gaps hold NaNs, which spoil any result that reads one.
+static struct trial draw_trial(enum qt_format_id format, int64_t m, int64_t n, int64_t k,
+                               enum guard guard, size_t row_gap) {
+    const size_t row_bytes = qt_row_bytes(format, k);
+    struct trial t = {format, m, n, k, k + GAP, m + GAP, row_bytes + row_gap, .guard = guard};
     uint64_t seed = ((format * 1000 + m) * 1000 + n) * 100000 + k;
-    t.weights[QT_NATIVE] = guarded_new(weight_bytes(&t, QT_NATIVE));
-    t.x = guarded_new(x_bytes(&t));
-    t.y = guarded_new(y_bytes(&t));
+    uint8_t *weights = t.weights[QT_NATIVE] = guarded_new(weight_bytes(&t, QT_NATIVE), guard);
+    t.x = guarded_new(x_bytes(&t), guard);
+    t.y = guarded_new(y_bytes(&t), guard);
     t.expected = calloc(m * n, sizeof *t.expected);
     assert_non_null(t.expected);
-    qt_random_weights(format, &seed, t.weights[QT_NATIVE], m * k);
-    memset(t.x, UNTOUCHED, x_bytes(&t)); // NaNs, which spoil any result that reads a gap
+    qt_random_weights(format, &seed, weights, m * k);
+    for (int64_t row = m - 1; row > 0; row--) {
+        memmove(weights + row * t.row_stride, weights + row * row_bytes, row_bytes);
+        memset(weights + row * t.row_stride - row_gap, UNTOUCHED, row_gap);
+    }
+    memset(t.x, UNTOUCHED, x_bytes(&t));
     for (int64_t column = 0; column < n; column++)
         qt_random_activations(&seed, t.x + column * t.x_stride, k);
     return t;
+}
+
+struct trial trial_new(enum qt_format_id format, int64_t m, int64_t n, int64_t k) {
+    return draw_trial(format, m, n, k, GUARD_AFTER, 0);
+}
+
+struct trial trial_new_spaced(enum qt_format_id format, int64_t m, int64_t n, int64_t k) {
+    return draw_trial(format, m, n, k, GUARD_BEFORE, ROW_GAP);
 }
 
 void trial_free(struct trial *t) {
@@ -108,54 +131,97 @@ void trial_expect(struct trial *t) {
                                       t->x + i / t->m * t->x_stride, t->k);
 }
 
-static const void *weights_in(struct trial *t, enum qt_layout layout) {
+const void *trial_weights(struct trial *t, enum qt_layout layout) {
+    if (!t->sealed) {
+        guarded_make_read_only(t->weights[QT_NATIVE], weight_bytes(t, QT_NATIVE));
+        guarded_make_read_only(t->x, x_bytes(t));
+        t->sealed = true;
+    }
     if (!t->weights[layout]) {
-        t->weights[layout] = guarded_new(weight_bytes(t, layout));
+        const size_t bytes = weight_bytes(t, layout);
+        t->weights[layout] = memset(guarded_new(bytes, t->guard), UNTOUCHED, bytes);
         for (int share = 0; share < 3; share++)
             qt_pack(t->format, layout, t->weights[QT_NATIVE], t->row_stride, t->m, t->k,
                     t->weights[layout], share, 3);
+        guarded_make_read_only(t->weights[layout], bytes);
     }
     return t->weights[layout];
 }
 
-static bool is_as_expected(float got, struct qt_expected expected) {
-    return isfinite(expected.value) ? fabs(got - expected.value) <= expected.tolerance
-                                    : !isfinite(got);
+bool is_as_expected(float got, struct qt_expected expected) {
+    if (isfinite(expected.value))
+        return isinf(expected.tolerance) || fabs(got - expected.value) <= expected.tolerance;
+    return !isfinite(got);
 }
 
-void trial_run(struct trial *t, const struct qt_variant *variant, int64_t rows, int threads) {
-    static struct qt_workspace *workspace; // kept, so that every run finds it dirty
-    if (!workspace)
-        workspace = qt_workspace_new();
-    const struct qt_product product = {
-        weights_in(t, variant->layout), t->n, t->x, t->y, t->x_stride, t->y_stride, NULL, NULL};
-    const struct qt_problem problem = {t->format, rows, t->k, t->row_stride, &product, 1, 0};
-    memset(t->y, UNTOUCHED, y_bytes(t));
-    run_on_threads(variant, &problem, workspace, threads);
-
+static void check_outputs(const struct trial *t, int64_t rows, int64_t first_column) {
     for (int64_t column = 0; column < t->n; column++) {
         const float *y = t->y + column * t->y_stride;
         const struct qt_expected *expected = t->expected + column * t->m;
-        for (int64_t row = 0; row < rows; row++)
+        const int64_t written = column < first_column ? 0 : rows;
+        for (int64_t row = 0; row < written; row++)
             if (!is_as_expected(y[row], expected[row]))
-                fail_msg("%s on %s, %d x %d by %d, %d threads: row %d of column %d is %.9g, not "
-                         "%.9g within %.3g",
-                         variant->name, qt_formats[t->format].name, (int)rows, (int)t->k, (int)t->n,
-                         threads, (int)row, (int)column, y[row], expected[row].value,
+                fail_msg("%srow %d of column %d is %.9g, not %.9g within %.3g", running, (int)row,
+                         (int)(column - first_column), y[row], expected[row].value,
                          expected[row].tolerance);
-        for (int64_t row = rows; row < (column + 1 < t->n ? t->y_stride : t->m); row++)
+        for (int64_t row = written; row < (column + 1 < t->n ? t->y_stride : t->m); row++)
             if (qt_load32(y + row) != UNTOUCHED * 0x01010101u)
-                fail_msg("%s wrote past row %d", variant->name, (int)rows);
+                fail_msg("%swrote beside its outputs", running);
     }
+}
+
+// Kept, so that every run finds it dirty.
+static struct qt_workspace *the_workspace(void) {
+    static struct qt_workspace *workspace;
+    if (!workspace)
+        workspace = qt_workspace_new();
+    return workspace;
+}
+
+static void run_and_check(struct trial *t, const struct qt_variant *variant, int64_t rows,
+                          int64_t columns, int threads) {
+    const int64_t first = t->n - columns;
+    const struct qt_product product = {.weights = trial_weights(t, variant->layout),
+                                       .n = columns,
+                                       .x = t->x + first * t->x_stride,
+                                       .y = t->y + first * t->y_stride,
+                                       .x_stride = t->x_stride,
+                                       .y_stride = t->y_stride};
+    const struct qt_problem problem = {t->format, rows, t->k, t->row_stride, &product, 1, 0};
+    memset(t->y, UNTOUCHED, y_bytes(t));
+    run_on_threads(variant, &problem, the_workspace(), threads);
+    check_outputs(t, rows, first);
+}
+
+void trial_run(struct trial *t, const struct qt_variant *variant, int threads) {
+    run_and_check(t, variant, t->m, t->n, threads);
+}
+
+void trial_run_part(struct trial *t, const struct qt_variant *variant, int64_t rows,
+                    int64_t columns) {
+    run_and_check(t, variant, rows, columns, 1);
+}
+
+// What the variant before left in the scratch could stand in for what this one fails to write.
+static void fill_scratch(const struct trial *t, const struct qt_variant *variant, int threads,
+                         int byte) {
+    struct qt_workspace *workspace = the_workspace();
+    assert_true(qt_workspace_reserve(workspace, variant, t->format, t->k, threads));
+    const struct qt_scratch scratch = qt_scratch_of(variant, t->format, t->k);
+    const int64_t tiles = QT_DIV_UP(t->n, variant->kernels[t->format].columns);
+    memset(workspace->shared, byte, QT_MIN(tiles, scratch.tiles) * scratch.tile_bytes);
+    for (int ith = 0; ith < threads; ith++)
+        memset(workspace->own + ith * workspace->own_bytes, byte, scratch.own_bytes);
 }
 
 void trial_run_twice(struct trial *t, const struct qt_variant *variant, int threads) {
     void *alone = test_malloc(y_bytes(t));
-    trial_run(t, variant, t->m, 1);
+    fill_scratch(t, variant, 1, 0xff);
+    trial_run(t, variant, 1);
     memcpy(alone, t->y, y_bytes(t));
-    trial_run(t, variant, t->m, threads);
+    fill_scratch(t, variant, threads, 0x4b);
+    trial_run(t, variant, threads);
     if (memcmp(alone, t->y, y_bytes(t)) != 0)
-        fail_msg("%s on %s gives other bits on %d threads", variant->name,
-                 qt_formats[t->format].name, threads);
+        fail_msg("%sgives other bits than on one thread", running);
     test_free(alone);
 }

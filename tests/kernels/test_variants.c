@@ -1,29 +1,23 @@
 // Holds every variant of the registry, on every format that it takes, to the numerical contract.
 //
-// usage: test_variants [PATTERN]   only the variants whose names match the shell pattern
-#include <fnmatch.h>
+// usage: test_variants [VARIANTS [FORMATS [TESTS]]]   shell patterns; see selection.h
+#include <float.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tests/kernels/extremes.h"
 #include "tests/kernels/harness.h"
+#include "tests/kernels/selection.h"
 #include "tests/support/unit.h"
 
-static const char *pattern = "*";
+enum { MAX_VARIANTS = 256 };
 
-// The next variant after `*index` that is under test and takes the format, or NULL.
-static const struct qt_variant *next_variant(enum qt_format_id format, int *index) {
-    for (const struct qt_variant *v; (v = qt_variant_at((*index)++));)
-        if (qt_variant_applies(v, format, ~0u) && fnmatch(pattern, v->name, 0) == 0)
-            return v;
-    return NULL;
-}
-
+// Ends the trial.
 static void run_all_variants(struct trial *trial) {
     const struct qt_variant *v;
-    trial_expect(trial);
     for (int i = 0; (v = next_variant(trial->format, &i));)
-        trial_run(trial, v, trial->m, 1);
+        trial_run(trial, v, 1);
     trial_free(trial);
 }
 
@@ -38,20 +32,10 @@ static struct qt_kernel largest_tile(enum qt_format_id format) {
     return tile;
 }
 
-static void the_pattern_matches_a_variant(void **state) {
-    (void)state;
-    int pairs = 0;
-    for (int format = 0; format < QT_FORMAT_COUNT; format++)
-        for (int i = 0; next_variant(format, &i);)
-            pairs++;
-    print_message("%d pairs of variant and format\n", pairs);
-    assert_true(pairs > 0);
-}
-
 // Column j is 127 at j alone, so its scale is 1 and its outputs are 127 times the weights at j.
 static void one_hot_activations_read_every_weight_back(void **state) {
     (void)state;
-    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+    for (int format = -1; (format = next_format(format)) >= 0;) {
         const struct qt_format *f = &qt_formats[format];
         struct trial t = trial_new(format, largest_tile(format).rows, QT_STRIP, QT_STRIP);
         for (int column = 0; column < t.n; column++) {
@@ -71,7 +55,48 @@ static void one_hot_activations_read_every_weight_back(void **state) {
         }
         const struct qt_variant *v;
         for (int i = 0; (v = next_variant(format, &i));)
-            trial_run(&t, v, v->kernels[format].rows, 1);
+            trial_run_part(&t, v, v->kernels[format].rows, t.n);
+        trial_free(&t);
+    }
+}
+
+// Models have subnormal halves, and MXFP4 has exponents that no half holds. Each column is zero
+// outside one span, so that no large scale hides a small one.
+static void scales_of_every_size_are_exact(void **state) {
+    (void)state;
+    for (int format = -1; (format = next_format(format)) >= 0;) {
+        const struct qt_format *f = &qt_formats[format];
+        struct trial t = trial_new(format, WILD_BLOCKS, f->block / f->span, f->block);
+        draw_wild_scales(format, t.weights[QT_NATIVE]);
+        for (int column = 0; column < t.n; column++) {
+            float *x = t.x + column * t.x_stride;
+            for (int i = 0; i < t.k; i++)
+                x[i] = i / f->span != column ? 0 : i % 16 ? roundf(20 * x[i]) : 127;
+        }
+        trial_expect(&t);
+        for (int i = 0; i < t.m * t.n; i++)
+            if (t.expected[i].tolerance > 0x1p100) // the terms come near a float's overflow
+                t.expected[i].tolerance = INFINITY;
+        run_all_variants(&t);
+    }
+}
+
+// Kernels have code of their own for a tile that is partly filled.
+static void every_count_of_columns_and_of_row_tiles(void **state) {
+    (void)state;
+    for (int format = -1; (format = next_format(format)) >= 0;) {
+        const struct qt_kernel tile = largest_tile(format);
+        struct trial t =
+            trial_new_spaced(format, tile.rows, tile.columns, QT_MAX(qt_formats[format].block, 64));
+        const struct qt_variant *v;
+        trial_expect(&t);
+        for (int i = 0; (v = next_variant(format, &i));) {
+            const struct qt_kernel *kernel = &v->kernels[format];
+            for (int columns = 1; columns <= kernel->columns; columns++)
+                trial_run_part(&t, v, kernel->rows, columns);
+            for (int rows = kernel->rows - 7; rows > 0; rows -= 8)
+                trial_run_part(&t, v, rows, kernel->columns);
+        }
         trial_free(&t);
     }
 }
@@ -79,8 +104,8 @@ static void one_hot_activations_read_every_weight_back(void **state) {
 // The thread counts go round, so that each variant meets all of 2 to 7.
 static void ragged_shapes_give_the_same_bits_on_1_to_7_threads(void **state) {
     (void)state;
-    int turns[256] = {0};
-    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+    int turns[MAX_VARIANTS] = {0};
+    for (int format = -1; (format = next_format(format)) >= 0;) {
         const struct qt_kernel tile = largest_tile(format);
         const int shapes[][2] = {{tile.rows + 19, tile.columns + 3}, {37, 1}, {1, 2}};
         for (size_t s = 0; s < QT_COUNT(shapes); s++) {
@@ -89,7 +114,7 @@ static void ragged_shapes_give_the_same_bits_on_1_to_7_threads(void **state) {
             const struct qt_variant *v;
             trial_expect(&t);
             for (int i = 0; (v = next_variant(format, &i));)
-                trial_run_twice(&t, v, 2 + (turns[i % 256]++ + format / 2) % 6);
+                trial_run_twice(&t, v, 2 + turns[i % MAX_VARIANTS]++ % 6);
             trial_free(&t);
         }
     }
@@ -97,17 +122,17 @@ static void ragged_shapes_give_the_same_bits_on_1_to_7_threads(void **state) {
 
 static void sixty_four_threads_give_the_same_bits_as_one(void **state) {
     (void)state;
-    bool done[256] = {false};
-    for (int format = QT_FORMAT_COUNT - 1; format >= 0; format--) {
+    bool done[MAX_VARIANTS] = {false};
+    for (int format = -1; (format = next_format(format)) >= 0;) {
         struct trial t = trial_new(format, 100, 9, QT_STRIP);
         const struct qt_variant *v;
         bool ready = false;
         for (int i = 0; (v = next_variant(format, &i));) {
-            if (done[i % 256])
+            if (done[i % MAX_VARIANTS])
                 continue;
             if (!ready)
                 trial_expect(&t);
-            done[i % 256] = ready = true;
+            done[i % MAX_VARIANTS] = ready = true;
             trial_run_twice(&t, v, 64);
         }
         trial_free(&t);
@@ -116,7 +141,7 @@ static void sixty_four_threads_give_the_same_bits_as_one(void **state) {
 
 static void depths_from_one_block_to_several_slabs(void **state) {
     (void)state;
-    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+    for (int format = -1; (format = next_format(format)) >= 0;) {
         const int block = qt_formats[format].block;
         int slab = QT_STRIP;
         const struct qt_variant *v;
@@ -127,14 +152,36 @@ static void depths_from_one_block_to_several_slabs(void **state) {
             if (depths[d] % block != 0)
                 continue;
             struct trial t = trial_new(format, d % 2 ? 3 : 17, d % 2 ? 2 : 1, depths[d]);
+            trial_expect(&t);
             run_all_variants(&t);
         }
     }
 }
 
+// Whole tiles and ragged ones, whose sums a second slab adds to.
+static void several_tiles_by_several_slabs(void **state) {
+    (void)state;
+    for (int format = -1; (format = next_format(format)) >= 0;) {
+        const struct qt_kernel tile = largest_tile(format);
+        struct trial t =
+            trial_new(format, tile.rows + 1, tile.columns + 1, QT_STRIP + qt_formats[format].block);
+        const struct qt_variant *v;
+        trial_expect(&t);
+        for (int i = 0; (v = next_variant(format, &i));) {
+            struct qt_variant shallow = *v;
+            shallow.depth = QT_MIN(v->depth, QT_STRIP);
+            trial_run_part(&t, &shallow, v->kernels[format].rows + 1,
+                           v->kernels[format].columns + 1);
+            if (v->depth > QT_STRIP) // and two strips in one slab
+                trial_run_part(&t, v, v->kernels[format].rows, v->kernels[format].columns);
+        }
+        trial_free(&t);
+    }
+}
+
 // Rows that each repeat one extreme block.
 static struct trial extreme_trial(enum qt_format_id format, int64_t n, int64_t k) {
-    static uint8_t blocks[QT_FORMAT_COUNT][EXTREME_COUNT][256];
+    static uint8_t blocks[QT_FORMAT_COUNT][EXTREME_COUNT][MAX_BLOCK_BYTES];
     static bool found[QT_FORMAT_COUNT];
     const size_t bytes = qt_formats[format].block_bytes;
     struct trial t = trial_new(format, EXTREME_COUNT, n, k);
@@ -149,10 +196,33 @@ static struct trial extreme_trial(enum qt_format_id format, int64_t n, int64_t k
     return t;
 }
 
+// Saturation takes neighbours that are extreme together, as far as a grid has them.
+static void the_extreme_blocks_hold_runs_of_their_format_s_largest_value(void **state) {
+    (void)state;
+    for (int format = -1; (format = next_format(format)) >= 0;) {
+        const struct qt_format *f = &qt_formats[format];
+        struct trial t = extreme_trial(format, 1, QT_STRIP);
+        int longest = 0, largest_sub = 0;
+        for (int row = 0; row < t.m; row++) {
+            struct qt_block block;
+            qt_decode(format, t.weights[QT_NATIVE] + row * t.row_stride, QT_STRIP, &block);
+            for (int i = 0, run = 0; i < QT_STRIP; i++) {
+                run = abs(qt_value(f, block.codes[i])) == f->max_value ? run + 1 : 0;
+                longest = QT_MAX(longest, run);
+                if (f->group)
+                    largest_sub = QT_MAX(largest_sub, abs(block.sub[i / f->group]));
+            }
+        }
+        if (longest < (f->grid ? 1 : QT_STRIP) || largest_sub != f->max_sub)
+            fail_msg("%s: a run of %d, sub-scales up to %d", f->name, longest, largest_sub);
+        trial_free(&t);
+    }
+}
+
 static void extreme_codes_by_extreme_activations(void **state) {
     (void)state;
     enum { K = 2 * QT_STRIP };
-    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+    for (int format = -1; (format = next_format(format)) >= 0;) {
         struct trial t = extreme_trial(format, 8, K);
         float highest[K], lowest[K];
         qt_dequantize(format, t.weights[QT_NATIVE] + HIGHEST_VALUES * t.row_stride, K, highest);
@@ -169,6 +239,7 @@ static void extreme_codes_by_extreme_activations(void **state) {
             for (int column = 0; column < t.n; column++)
                 t.x[column * t.x_stride + i] = columns[column];
         }
+        trial_expect(&t);
         run_all_variants(&t);
     }
 }
@@ -178,39 +249,86 @@ static void extreme_codes_by_extreme_activations(void **state) {
 static void extreme_codes_by_activations_of_every_loudness(void **state) {
     (void)state;
     static const int levels[] = {16, 31, 47, 48, 63, 66, 67, 80, 95, 96, 112};
-    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+    for (int format = -1; (format = next_format(format)) >= 0;) {
         struct trial t = extreme_trial(format, 1, QT_COUNT(levels) * QT_STRIP);
         const int block = qt_formats[format].activation_block;
         for (int i = 0; i < t.k; i++) {
             const int level = levels[i / QT_STRIP];
             t.x[i] = (float)(i % block == block - 1 ? 127 : level);
         }
+        trial_expect(&t);
         run_all_variants(&t);
     }
 }
 
-static void non_finite_activations_spoil_only_their_column(void **state) {
+// One wrong integer among these 256 is far out of tolerance. Where x / scale is all but a tie,
+// only the very formula of activation.h gives the reference's integers.
+static void quantizers_round_as_the_reference_does(void **state) {
     (void)state;
-    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
-        struct trial t = trial_new(format, 2, 4, QT_STRIP);
-        t.x[5] = NAN;
-        t.x[2 * t.x_stride + 200] = -INFINITY;
+    static const float peaks[] = {127, -127, 1, -0.3f, 77.7f, -1e-9f, 6e19f, 127.0f / 1024};
+    for (int format = -1; (format = next_format(format)) >= 0;) {
+        struct trial t = trial_new(format, 4, QT_COUNT(peaks), QT_STRIP);
+        const int block = qt_formats[format].activation_block;
+        for (int column = 0; column < t.n; column++) {
+            float *x = t.x + column * t.x_stride;
+            for (int i = 0; i < t.k; i++)
+                x[i] = ((float)(i * 37 % 254) - 126.5f) * (peaks[column] / 127);
+            for (int start = 0; start < t.k; start += block)
+                x[start + (start / block * 5 + column * 29) % block] = peaks[column];
+        }
+        trial_expect(&t);
+        run_all_variants(&t);
+    }
+}
+
+static void odd_activations_spoil_only_their_column(void **state) {
+    (void)state;
+    static const float odd[] = {NAN, -INFINITY, -NAN, INFINITY, FLT_MAX};
+    for (int format = -1; (format = next_format(format)) >= 0;) {
+        struct trial t = trial_new(format, 2, 2 * QT_COUNT(odd), QT_STRIP);
+        for (size_t i = 0; i < QT_COUNT(odd); i++)
+            t.x[2 * i * t.x_stride + (format * 11 + i * 53) % QT_STRIP] = odd[i];
+        trial_expect(&t);
+        for (int row = 0; row < t.m; row++) // FLT_MAX may overflow
+            t.expected[(t.n - 2) * t.m + row].tolerance = INFINITY;
+        run_all_variants(&t);
+    }
+}
+
+// 127 / peak overflows for a tiny peak. The even columns have one tiny block among ordinary ones.
+// The odd ones are tiny throughout; there floats underflow, which the bound does not allow for.
+static void tiny_activations_do_no_harm(void **state) {
+    (void)state;
+    static const float sizes[] = {0x1p-148f, 0x1p-128f, 0x1p-122f, 0x1p-119f};
+    for (int format = -1; (format = next_format(format)) >= 0;) {
+        struct trial t = trial_new(format, 2, 2 * QT_COUNT(sizes), 2 * QT_STRIP);
+        for (int column = 0; column < t.n; column++)
+            for (int i = 0; i < (column % 2 ? t.k : qt_formats[format].activation_block); i++)
+                t.x[column * t.x_stride + i] *= sizes[column / 2];
+        trial_expect(&t);
+        for (int i = 0; i < t.m * t.n; i++)
+            t.expected[i].tolerance += FLT_MIN;
         run_all_variants(&t);
     }
 }
 
 int main(int argc, char **argv) {
-    if (argc > 1)
-        pattern = argv[1];
+    if (!select_from_arguments(argc, argv))
+        return 1;
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_pattern_matches_a_variant),
         cmocka_unit_test(one_hot_activations_read_every_weight_back),
+        cmocka_unit_test(scales_of_every_size_are_exact),
+        cmocka_unit_test(every_count_of_columns_and_of_row_tiles),
         cmocka_unit_test(ragged_shapes_give_the_same_bits_on_1_to_7_threads),
         cmocka_unit_test(sixty_four_threads_give_the_same_bits_as_one),
         cmocka_unit_test(depths_from_one_block_to_several_slabs),
+        cmocka_unit_test(several_tiles_by_several_slabs),
+        cmocka_unit_test(the_extreme_blocks_hold_runs_of_their_format_s_largest_value),
         cmocka_unit_test(extreme_codes_by_extreme_activations),
         cmocka_unit_test(extreme_codes_by_activations_of_every_loudness),
-        cmocka_unit_test(non_finite_activations_spoil_only_their_column),
+        cmocka_unit_test(quantizers_round_as_the_reference_does),
+        cmocka_unit_test(odd_activations_spoil_only_their_column),
+        cmocka_unit_test(tiny_activations_do_no_harm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
