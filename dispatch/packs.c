@@ -46,11 +46,14 @@ const struct qt_plan *qt_packs_plan(const struct qt_packs *cache, struct qt_shel
 // The budget was set before the model was loaded. Originals that were read into memory or locked
 // there, and the KV cache, have since taken their share of what is available.
 static int64_t room_left(const struct qt_packs *cache) {
-    const int64_t in_budget = cache->budget - cache->charged, available = qt_available_memory("");
+    // At a ulimit it is the host's next allocation that fails, so it keeps half under any budget.
+    const int64_t in_limits = (qt_pages_allowed() - cache->bytes) / 2;
+    const int64_t room = QT_MIN(cache->budget - cache->charged, in_limits);
+    const int64_t available = qt_available_memory("");
     if (!available)
-        return in_budget;
+        return room;
     const int64_t without_packs = available + cache->bytes - cache->unwritten;
-    return QT_MIN(in_budget, without_packs / (cache->default_budget ? 2 : 1) - cache->bytes);
+    return QT_MIN(room, without_packs / (cache->default_budget ? 2 : 1) - cache->bytes);
 }
 
 static int by_falling_reward(const void *left, const void *right) {
@@ -88,30 +91,49 @@ static void account(struct qt_packs *cache, struct qt_weight *weight, int sign) 
     cache->peak_bytes = QT_MAX(cache->peak_bytes, cache->bytes);
 }
 
-void qt_packs_admit(struct qt_packs *cache, struct qt_weight **weights, size_t count,
-                    bool others_read) {
-    pthread_mutex_lock(&cache->lock);
-    int64_t room = room_left(cache);
-    qsort(weights, count, sizeof(struct qt_weight *), by_falling_reward);
-    shrink_to_fit(weights, count, room);
-    qsort(weights, count, sizeof(struct qt_weight *), by_falling_reward);
-
-    struct qt_mapping mapping = {0};
+// Refuses the packs that do not fit, and returns the bytes of the others' pages.
+static size_t refuse_beyond(struct qt_weight **weights, size_t count, int64_t room) {
+    size_t bytes = 0;
     for (size_t i = 0; i < count; i++) {
         struct qt_weight *weight = weights[i];
         if (!weight->plan->pack_bytes)
             continue;
-        const bool fits = charge_of(weight) <= room;
-        weight->pack = fits ? qt_pages_new(qt_weight_pack_bytes(weight)) : NULL;
-        if (!weight->pack) {
-            weight->refusal = fits ? QT_NO_MEMORY : QT_OVER_BUDGET;
+        if (charge_of(weight) > room) {
+            weight->refusal = QT_OVER_BUDGET;
             continue;
         }
+        room -= charge_of(weight);
+        bytes += qt_whole_pages(qt_weight_pack_bytes(weight));
+    }
+    return bytes;
+}
+
+void qt_packs_admit(struct qt_packs *cache, struct qt_weight **weights, size_t count,
+                    bool others_read) {
+    pthread_mutex_lock(&cache->lock);
+    const int64_t room = room_left(cache);
+    qsort(weights, count, sizeof(struct qt_weight *), by_falling_reward);
+    shrink_to_fit(weights, count, room);
+    qsort(weights, count, sizeof(struct qt_weight *), by_falling_reward);
+
+    // One allocation, so that small tensors and the tails of large ones lie in huge pages too.
+    const size_t bytes = refuse_beyond(weights, count, room);
+    uint8_t *next = bytes ? qt_pages_new(bytes) : NULL;
+    struct qt_mapping mapping = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct qt_weight *weight = weights[i];
+        if (!weight->plan->pack_bytes || weight->refusal)
+            continue;
+        if (!next) {
+            weight->refusal = QT_NO_MEMORY;
+            continue;
+        }
+        weight->pack = next;
+        next += qt_whole_pages(qt_weight_pack_bytes(weight));
         weight->cache = cache;
         pthread_mutex_init(&weight->writing, NULL);
         if (!others_read && !weight->plan->reads_original)
             weight->give_back = qt_mapping_of(&mapping, weight->blocks, qt_weight_bytes(weight));
-        room -= charge_of(weight);
         account(cache, weight, 1);
     }
     pthread_mutex_unlock(&cache->lock);

@@ -113,6 +113,7 @@ static void report(const struct entry *first, int level) {
                                            [QT_OVER_BUDGET] = "; its pack is over the budget",
                                            [QT_NO_MEMORY] = "; no memory for its pack"};
     int held[QT_HOLD_COUNT] = {0}, refused = 0;
+    bool lacked_memory = false;
     size_t bytes = 0;
     for (const struct entry *at = first; at; at = at->next_new) {
         const struct qt_weight *weight = &at->weight;
@@ -122,14 +123,15 @@ static void report(const struct entry *first, int level) {
             refused++;
             qt_count_refused_pack();
         }
-        if (weight->refusal == QT_NO_MEMORY)
-            qt_count_failed_allocation("a pack");
+        lacked_memory |= weight->refusal == QT_NO_MEMORY;
         qt_log(2, "%s: %s, %" PRId64 " x %" PRId64 " x %" PRId64 ": %s (%s)%s", at->name,
                qt_formats[at->shape.format].name, weight->slices, at->shape.m, at->shape.k,
                qt_hold_name(hold_of(weight)),
                weight->plan ? qt_basis_name(weight->plan->basis) : "repacked by ggml",
                refusals[weight->refusal]);
     }
+    if (lacked_memory)
+        qt_count_failed_allocation("packs");
     char shortage[80] = "";
     if (refused)
         snprintf(shortage, sizeof shortage, " (%d without room for a pack; see QTUNE_PACK_MB)",

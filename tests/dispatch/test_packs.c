@@ -155,6 +155,24 @@ static void large_allocations_start_on_a_huge_page(void **state) {
     assert_null(qt_pages_new(SIZE_MAX - 1));
 }
 
+static void small_packs_share_huge_pages_and_are_dropped_singly(void **state) {
+    (void)state;
+    struct qt_weight weights[3];
+    for (int i = 0; i < 3; i++)
+        weights[i] = (struct qt_weight){.blocks = (uint8_t *)&weights[i], 1, .plan = &packed};
+    struct qt_packs cache;
+    open_cache(&cache, 3 * BYTES);
+    admit(&cache, weights, 3, false);
+    assert_int_equal((uintptr_t)weights[0].pack % (2 << 20), 0);
+    assert_ptr_equal(weights[2].pack, weights[0].pack + 2 * qt_whole_pages(BYTES));
+    for (int i = 0; i < 3; i++)
+        memset(weights[i].pack, i + 1, BYTES);
+    qt_weight_drop_pack(&weights[1]);
+    assert_true(weights[0].pack[BYTES - 1] == 1 && weights[2].pack[0] == 3);
+    qt_weight_drop_pack(&weights[0]);
+    qt_weight_drop_pack(&weights[2]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_most_rewarding_are_packed_first),
@@ -162,6 +180,7 @@ int main(void) {
         cmocka_unit_test(expanded_packs_give_way_to_plain_ones),
         cmocka_unit_test(gives_back_only_mapped_pages_that_nothing_reads),
         cmocka_unit_test(large_allocations_start_on_a_huge_page),
+        cmocka_unit_test(small_packs_share_huge_pages_and_are_dropped_singly),
     };
     return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
 }
