@@ -1,0 +1,74 @@
+"""A llama-server of the test's own, on a socket in a private folder."""
+
+import http.client
+import json
+import socket
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from launch import SECONDS_TO_HANG, Launch
+
+# Long enough for a batch that a BLAS backend would take.
+PROMPT = "A tuner measures each kernel on the machine in front of it, and keeps the winners."
+GENERATED = 12
+
+
+class Server:
+    def __init__(self, address: str) -> None:
+        self.address = address
+
+    def ask(self, path: str, body: object = None) -> Any:
+        with socket.socket(socket.AF_UNIX) as channel:
+            channel.settimeout(SECONDS_TO_HANG)
+            channel.connect(self.address)
+            connection = http.client.HTTPConnection("localhost")
+            connection.sock = channel
+            if body is None:
+                connection.request("GET", path)
+            else:
+                connection.request("POST", path, json.dumps(body))
+            response = connection.getresponse()
+            text = response.read()
+        if response.status != http.HTTPStatus.OK:
+            raise ConnectionError(f"{path}: {response.status} {text!r}")
+        return json.loads(text)
+
+    def is_ready(self) -> bool:
+        with suppress(ConnectionError, FileNotFoundError):
+            return bool(self.ask("/health"))
+        return False
+
+    def complete(self, prompt: str | list[str] | list[int] = PROMPT, **settings: object) -> Any:
+        """Greedy tokens, each with the log-probabilities of the likeliest."""
+        request = {
+            "prompt": prompt,
+            "n_predict": GENERATED,
+            "temperature": 0,
+            "n_probs": 50,
+            "ignore_eos": True,
+            "cache_prompt": False,
+            "return_tokens": True,
+        }
+        return self.ask("/completion", request | settings)
+
+
+@contextmanager
+def serving(launch: Launch, folder: Path, model: Path, *options: str | Path) -> Iterator[Server]:
+    """Starts the llama-server in `folder`. It must end well on SIGTERM."""
+    with tempfile.TemporaryDirectory() as private:
+        server = Server(f"{private}/llama.sock")
+        usual = ["--host", server.address, "--ctx-size", "1024", "--threads", "2"]
+        process = launch.start([folder / "llama-server", "--model", model, *usual, *options])
+        try:
+            deadline = time.monotonic() + SECONDS_TO_HANG
+            while not server.is_ready():
+                assert process.poll() is None and time.monotonic() < deadline, launch.log
+                time.sleep(0.02)
+            yield server
+        finally:
+            process.terminate()
+            launch.finish(process)
