@@ -182,7 +182,7 @@ static enum qt_turn take_sample(void *context, int index, struct qt_sample *samp
     // More threads than CPUs wait for each other; and waking a thread takes a moment.
     const bool disturbed = heat->trial->threads <= heat->lab->machine.cpus &&
                            reply.waited > 0.1 * cost + 100e-6 * heat->trial->threads;
-    *sample = (struct qt_sample){reply.seconds, cost, disturbed};
+    *sample = (struct qt_sample){reply.seconds, cost, .disturbed = disturbed};
     heat->lab->samples++;
     heat->lab->disturbed_samples += disturbed;
     return turn;
