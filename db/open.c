@@ -16,7 +16,7 @@ static bool read_integer(struct qt_db *db, const char *sql, int *value, struct q
     if (!statement)
         return false;
     const bool ok = sqlite3_step(statement) == SQLITE_ROW || qt_db_fail(db, error);
-    *value = sqlite3_column_int(statement, 0);
+    *value = ok ? sqlite3_column_int(statement, 0) : 0; // asking would lose the extended error code
     sqlite3_finalize(statement);
     return ok;
 }

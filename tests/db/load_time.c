@@ -1,0 +1,82 @@
+// A benchmark: how long the dispatcher takes to load its rows from a file of 100 kinds of machine.
+// Usage: db_load_time ROWS_PER_MACHINE
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "dispatch/plan.h"
+#include "tests/db/files.h"
+#include "tuner/measure/clock.h"
+
+enum { MACHINES = 100, RUNS = 21 };
+
+// As the tuner leaves them: every candidate at each n, thread count, format and shape.
+static void make_rows(struct qt_measurement *rows, int count) {
+    static const int batches[] = {1, 2, 3, 4, 8, 16, 32, 128, 512};
+    for (int cell = 0, made = 0; made < count; cell++) {
+        const int group = cell / 18, format = group % QT_FORMAT_COUNT;
+        for (int i = 0; i < qt_variant_count() && made < count; i++) {
+            struct qt_measurement *row = &rows[made];
+            *row = sample_row(batches[cell % 9], 1e-3 * (1 + made % 7));
+            row->threads = 1 + cell / 9 % 2;
+            row->format = qt_formats[format].name;
+            row->m += group;
+            row->spread = 0.01;
+            row->variant = qt_variant_at(i)->name;
+            row->revision = qt_variant_revision();
+            made += qt_planner_knows(row);
+        }
+    }
+}
+
+static void write_fleet(int count) {
+    struct qt_measurement *rows = calloc(count, sizeof *rows);
+    struct qt_error error;
+    make_rows(rows, count);
+    struct qt_db *db = open_db("fleet.db", QT_DB_CREATE);
+    for (int i = 0; i < MACHINES; i++) {
+        struct qt_machine machine = made_up_machine(i);
+        REQUIRE((i || qt_this_machine(&machine, &error)) &&
+                qt_db_store(db, &machine, rows, count, &error));
+    }
+    qt_db_close(db);
+    free(rows);
+}
+
+static double load_seconds(int count) {
+    const struct qt_settings settings = {.db = "fleet.db", .allowed = qt_cpu_features()};
+    const double start = qt_now();
+    const struct qt_planner *planner =
+        qt_planner_load(&settings, &(struct qt_plan_host){0}, QT_DB_PEEK);
+    REQUIRE(planner && qt_planner_status(planner)->rows == count);
+    return qt_now() - start;
+}
+
+static int rising(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+// Each part runs in a child, so that every load is its process's first use of SQLite and hwloc.
+int main(int argc, char **argv) {
+    const int count = argc == 2 ? atoi(argv[1]) : 0;
+    void *folder;
+    int results[2], status;
+    REQUIRE(count > 0 && !pipe(results) && !enter_scratch_folder(&folder));
+    for (int run = -1; run < RUNS; run++) {
+        if (!fork()) {
+            if (run < 0)
+                write_fleet(count);
+            else
+                REQUIRE(write(results[1], &(double){load_seconds(count)}, sizeof(double)) > 0);
+            _exit(0);
+        }
+        REQUIRE(wait(&status) > 0 && status == 0);
+    }
+    double seconds[RUNS];
+    REQUIRE(read(results[0], seconds, sizeof seconds) == sizeof seconds);
+    qsort(seconds, RUNS, sizeof *seconds, rising);
+    printf("%d machines of %d rows: median %.1f ms, fastest %.1f ms\n", MACHINES, count,
+           1e3 * seconds[RUNS / 2], 1e3 * seconds[0]);
+    return leave_scratch_folder(&folder);
+}
