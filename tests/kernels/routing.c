@@ -45,7 +45,7 @@ void run_routed(struct trial *t, const struct routing *routing, struct routed_ru
         total += routing->n[p];
 
     // The columns of y are in reverse order, each after a float that must stay as it is.
-    const size_t y_bytes = (size_t)total * (run.m + 1) * sizeof(float);
+    const size_t y_bytes = QT_MAX(total * (run.m + 1), 1) * sizeof(float);
     float *y = memset(guarded_new(y_bytes, GUARD_AFTER), 0xff, y_bytes);
     for (int at = 0; at < total; at++) {
         x_offsets[at] = routing->columns[at] * t->x_stride;

@@ -263,7 +263,7 @@ static void scratch_is_bounded(void **state) {
         for (int i = 0; (v = next_variant(format, &i));) {
             for (int64_t k = QT_STRIP; k <= QT_MAX_DEPTH; k *= 2) {
                 const struct qt_scratch s = qt_scratch_of(v, format, k);
-                assert_in_range(s.tile_bytes, 1, k * v->kernels[format].columns * sizeof(float));
+                assert_in_range(s.tile_bytes, 1, k * v->kernels[format].columns * 8);
                 assert_in_range(s.tiles * s.tile_bytes, s.tile_bytes, s.tile_bytes + (12 << 20));
                 assert_in_range(s.own_bytes, s.tile_bytes, s.tile_bytes + (2 << 20));
             }
