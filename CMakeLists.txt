@@ -15,6 +15,7 @@ set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON) # for a hwloc or SQLite outside the system's folders
 
 # No contraction: a kernel's rounding is what its source says, with every compiler.
 add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off $<$<BOOL:${QTUNE_WERROR}>:-Werror>)
@@ -45,7 +46,24 @@ add_subdirectory(variants)
 add_subdirectory(db)
 add_subdirectory(dispatch)
 add_subdirectory(tuner)
+add_subdirectory(docs)
 if(QTUNE_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT qtune)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
+    "qtune measures its kernels on this CPU, and runs an unmodified llama.cpp on the fastest.")
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS curl) # for qtune validate
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libhwloc-dev, libjansson-dev, libsqlite3-dev") # for static links
+include(CPack)

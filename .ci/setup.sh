@@ -76,25 +76,28 @@ install_packages() {
     exit 1
 }
 
+# Installs that build of llama.cpp from conda-forge into the cache, unless it is there.
+fetch_llama_cpp() {
+    local prefix=$cache/llama-b$1 conda
+    [ ! -x "$prefix/bin/llama-perplexity" ] || return 0
+    if ! conda=$(command -v micromamba || command -v conda); then
+        say "neither micromamba nor conda is on PATH: tests that need llama.cpp b$1 are skipped"
+        return 0
+    fi
+    say "installing llama.cpp b$1 from conda-forge into $prefix"
+    if ! "$conda" create --yes --quiet --prefix "$prefix" --override-channels \
+        --channel conda-forge "llama.cpp=$1=cpu*" >&2; then
+        rm -rf "$prefix"
+        say "that failed: tests that need llama.cpp b$1 are skipped"
+    fi
+}
+
 # Puts conda-forge's llama.cpp on PATH, unless one is there.
 use_llama_cpp() {
-    local prefix=$cache/llama-b$llama_build conda
     ! has llama-perplexity || return 0
-    if [ ! -x "$prefix/bin/llama-perplexity" ]; then
-        if ! conda=$(command -v micromamba || command -v conda); then
-            say "no llama.cpp, micromamba or conda on PATH: tests that need llama.cpp are skipped"
-            return 0
-        fi
-        say "installing llama.cpp b$llama_build from conda-forge into $prefix"
-        if ! "$conda" create --yes --quiet --prefix "$prefix" --override-channels \
-            --channel conda-forge "llama.cpp=$llama_build=cpu*" >&2; then
-            rm -rf "$prefix"
-            say "that failed: tests that need llama.cpp are skipped"
-            return 0
-        fi
-    fi
+    fetch_llama_cpp $llama_build
     # Last, so that the environment's other programs hide none of the system's.
-    PATH=$PATH:$prefix/bin
+    PATH=$PATH:$cache/llama-b$llama_build/bin
 }
 
 # The folder of the libggml that llama.cpp on PATH loads, or nothing.

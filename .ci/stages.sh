@@ -108,6 +108,7 @@ run_stages() {
 
     install_packages build test "${stages[@]%-ubsan}"
     use_llama_cpp
+    [[ " ${stages[*]} " != *" default "* ]] || fetch_llama_cpp 6441 # the oldest host tested
     use_venv
     local setup_seconds=$SECONDS
 

@@ -28,7 +28,8 @@ function(qtune_add_archive target)
   set_target_properties(${target} PROPERTIES
     LINKER_LANGUAGE C ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   target_link_libraries(${target} INTERFACE
-    $<TARGET_PROPERTY:qt_db,INTERFACE_LINK_LIBRARIES> Threads::Threads m)
+    $<BUILD_INTERFACE:$<TARGET_PROPERTY:qt_db,INTERFACE_LINK_LIBRARIES>>
+    $<INSTALL_INTERFACE:hwloc> $<INSTALL_INTERFACE:sqlite3> pthread m)
 endfunction()
 
 add_library(qt_public OBJECT qtune.c)
@@ -45,3 +46,4 @@ qtune_add_archive(qtune_static qt_public)
 set_target_properties(qtune_shared qtune_static PROPERTIES OUTPUT_NAME qtune)
 
 add_subdirectory(ggml)
+add_subdirectory(package)

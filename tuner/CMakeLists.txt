@@ -34,3 +34,7 @@ add_executable(qtune main.c)
 add_dependencies(qtune qtune_hook)
 target_link_libraries(qtune PRIVATE qt_tuner)
 set_target_properties(qtune PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+install(TARGETS qtune)
+install(FILES cli/completion.bash RENAME qtune
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

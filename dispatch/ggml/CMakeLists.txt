@@ -34,4 +34,5 @@ list(JOIN names "," wraps)
 set(QTUNE_HOOK_WRAP_FLAGS "-Wl,--undefined=__wrap_ggml_backend_graph_compute,${wraps}"
     CACHE INTERNAL "The linker flags that libqtune-ggml.a needs")
 target_link_options(qtune_hook_static INTERFACE ${QTUNE_HOOK_WRAP_FLAGS})
-target_link_libraries(qtune_hook_static INTERFACE PkgConfig::HOOK_JANSSON ${CMAKE_DL_LIBS})
+target_link_libraries(qtune_hook_static INTERFACE
+  $<BUILD_INTERFACE:PkgConfig::HOOK_JANSSON> $<INSTALL_INTERFACE:jansson> ${CMAKE_DL_LIBS})

@@ -1,4 +1,4 @@
-// What the reader accepts. docs/commands.md states these beside the sizes of real models.
+// What the reader accepts. docs/commands.md states these.
 #pragma once
 
 enum {

@@ -1,0 +1,5 @@
+file(GLOB pages CONFIGURE_DEPENDS *.md *.svg *.png)
+install(FILES ${pages} TYPE DOC)
+install(DIRECTORY example TYPE DOC)
+install(FILES ../LICENSE TYPE DOC RENAME copyright)
+install(FILES qtune.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
