@@ -1,29 +1,11 @@
-// What `qtune inspect` and tuning print for a model, through the command itself.
+// What `qtune inspect` prints for a model, and what it and tuning say of a file that is none.
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
+#include <unistd.h>
 
 #include "tests/gguf/checks.h"
-
-static char out[8192], err[8192];
-
-static void slurp(const char *path, char *text, size_t size) {
-    FILE *file = fopen(path, "rb");
-    assert_non_null(file);
-    text[fread(text, 1, size - 1, file)] = '\0';
-    fclose(file);
-}
-
-static int qtune(const char *arguments) {
-    char command[256];
-    snprintf(command, sizeof command, "QTUNE_DB=tuning.db \"$QTUNE\" %s >out 2>err", arguments);
-    int status = system(command);
-    slurp("out", out, sizeof out);
-    slurp("err", err, sizeof err);
-    assert_true(WIFEXITED(status));
-    return WEXITSTATUS(status);
-}
+#include "tests/gguf/command.h"
 
 static void text(void **state) {
     (void)state;
@@ -83,14 +65,19 @@ static void names_stay_text(void **state) {
 
 static void bad_models_get_one_line(void **state) {
     (void)state;
-    static const char *const commands[] = {"inspect", "inspect --json"};
+    static const char *const commands[] = {"inspect",        "inspect --json", "--model",
+                                           "--json --model", "show --model",   "bench --model"};
     static const char *const models[][2] = {
         {"absent", "qtune: absent: No such file"},
         {"'two\nlines'", "lines: No such file"},
         {"page", "qtune: page: is an HTML page"},
         {".", "qtune: .: is a folder"},
+        {"cut", "qtune: cut: is cut off: "},
+        {"m-00003-of-00003.gguf", "qtune: m-00002-of-00003.gguf: shard 2 of 3 is missing"},
     };
-    assert_int_equal(system("echo '<html>' >page"), 0);
+    write_small_shards("m");
+    write_gguf("cut", (struct test_file){TENSORS(small_model)});
+    assert_int_equal(system("echo '<html>' >page && truncate -s -100 cut && rm m-00002*"), 0);
     for (size_t c = 0; c < QT_COUNT(commands); c++)
         for (size_t m = 0; m < QT_COUNT(models); m++) {
             char arguments[64];
@@ -101,13 +88,24 @@ static void bad_models_get_one_line(void **state) {
             assert_string_equal(strchr(err, '\n'), "\n");
         }
     assert_int_equal(qtune("inspect"), 2);
+    assert_int_equal(access("tuning.db", F_OK), -1);
 }
 
 static void nothing_to_tune(void **state) {
     (void)state;
     write_gguf("vocabulary", (struct test_file){0});
-    assert_int_equal(qtune("inspect vocabulary"), 0);
-    assert_non_null(strstr(out, "nothing to tune: it holds no tensors"));
+    const struct test_tensor floats[] = {{"a", F16, {32, 4}}, {"b", F32, {32}}};
+    write_gguf("floats", (struct test_file){TENSORS(floats)});
+    static const char *const cases[][2] = {
+        {"inspect vocabulary", "nothing to tune: it holds no tensors"},
+        {"--model vocabulary", "nothing to tune: it holds no tensors"},
+        {"inspect floats", "nothing to tune: none of its tensors is quantized"},
+        {"--model floats", "nothing to tune: none of its tensors is quantized"},
+    };
+    for (size_t i = 0; i < QT_COUNT(cases); i++) {
+        assert_int_equal(qtune(cases[i][0]), 0);
+        assert_non_null(strstr(out, cases[i][1]));
+    }
 }
 
 int main(void) {

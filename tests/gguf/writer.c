@@ -69,7 +69,7 @@ uint8_t weight_byte(const char *tensor, uint64_t index) {
     uint64_t sum = index % 251;
     while (*tensor)
         sum += (uint8_t)*tensor++;
-    return (uint8_t)sum;
+    return sum % 120; // so that any two bytes are a finite fp16 scale
 }
 
 static uint64_t bytes_of(const struct test_tensor *tensor) {

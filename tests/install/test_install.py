@@ -108,7 +108,16 @@ def test_tunes_and_runs(prefix, model, home, tmp_path):
     stats = tmp_path / "stats.json"
     bench = ["llama-bench", "-m", model, "-p", "16", "-n", "0", "-r", "1", "-t", "1"]
     # Forced, since the measurement may rightly leave so small a model to llama.cpp.
-    run(link, "run", "--", *bench, **home, QTUNE_VARIANT="s", QTUNE_STATS=stats, QTUNE_CHECK=4)
+    run(
+        link,
+        "run",
+        "--",
+        *bench,
+        **home,
+        QTUNE_VARIANT="standard",
+        QTUNE_STATS=stats,
+        QTUNE_CHECK=4,
+    )
     counts = json.loads(stats.read_text())
     assert counts["taken"] > 0
     assert counts["check"]["outputs"] > 0
