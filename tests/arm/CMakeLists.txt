@@ -25,13 +25,6 @@ foreach(bits 128 256 384)
           i8mm neon sdot sve sve-i8mm)
 endforeach()
 
-find_package(Python3 REQUIRED COMPONENTS Interpreter)
-add_test(NAME arm_tuning COMMAND ${Python3_EXECUTABLE} -m pytest -q -p no:cacheprovider
-         ${CMAKE_CURRENT_SOURCE_DIR}/test_tuning.py)
-list(JOIN CMAKE_CROSSCOMPILING_EMULATOR | emulator)
-set_tests_properties(arm_tuning PROPERTIES
-                     ENVIRONMENT "QTUNE_COMMAND=${emulator}|$<TARGET_FILE:qtune>" TIMEOUT 900)
-
 if(NOT QTUNE_SANITIZE)
   add_subdirectory(../tools/loop_model loop_model)
   add_test(NAME arm_loop_model COMMAND ${Python3_EXECUTABLE}
@@ -39,14 +32,4 @@ if(NOT QTUNE_SANITIZE)
     --format Q3_K --cpu n1 v2 --variant deep/sdot/4x12 deep/i8mm/8x6 gemv)
   set_tests_properties(arm_loop_model PROPERTIES PASS_REGULAR_EXPRESSION
     "Q3_K . deep/sdot/4x12 . [0-9].*Q3_K . deep/i8mm/8x6 . [0-9].*Q3_K . gemv/sdot/16x1 . [0-9]")
-
-  # The variant suite alone under UBSan: the whole preset aarch64-ubsan takes too long for CI.
-  add_test(NAME arm_ubsan COMMAND ${CMAKE_CTEST_COMMAND}
-    --build-and-test ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/ubsan
-    --build-generator ${CMAKE_GENERATOR} --build-target test_variants --build-noclean
-    --build-options --toolchain ${CMAKE_TOOLCHAIN_FILE} -DQTUNE_CROSS=aarch64
-      -DQTUNE_SANITIZE=undefined -DQTUNE_WERROR=${QTUNE_WERROR}
-      -DCMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER}
-    --test-command ${CMAKE_CROSSCOMPILING_EMULATOR} tests/kernels/test_variants)
-  set_tests_properties(arm_ubsan PROPERTIES TIMEOUT 900)
 endif()

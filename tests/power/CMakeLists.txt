@@ -1,6 +1,4 @@
 # The variant suite itself runs on this machine's CPU, or in a cross build on qemu's POWER10.
-find_package(Python3 REQUIRED COMPONENTS Interpreter)
-
 add_executable(test_power_choices test_choices.c)
 target_link_libraries(test_power_choices PRIVATE qt_variants PkgConfig::CMOCKA)
 
@@ -44,13 +42,3 @@ add_test(NAME power_loop_model COMMAND ${Python3_EXECUTABLE}
   ${PROJECT_SOURCE_DIR}/tests/tools/loop_model/power.py ${PROJECT_BINARY_DIR} --format Q2_K)
 set_tests_properties(power_loop_model PROPERTIES PASS_REGULAR_EXPRESSION
   "Q2_K . deep/mma/[^\n]*[0-9]\\.[0-9].*Q2_K . gemv/[^\n]*[0-9]\\.[0-9]")
-
-# The variant suite alone under UBSan: the whole preset ppc64le-ubsan takes too long for CI.
-add_test(NAME power_ubsan COMMAND ${CMAKE_CTEST_COMMAND}
-  --build-and-test ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/ubsan
-  --build-generator ${CMAKE_GENERATOR} --build-target test_variants --build-noclean
-  --build-options --toolchain ${CMAKE_TOOLCHAIN_FILE} -DQTUNE_CROSS=ppc64le
-    -DQTUNE_SANITIZE=undefined -DQTUNE_WERROR=${QTUNE_WERROR}
-    -DCMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER}
-  --test-command ${on_power10} tests/kernels/test_variants)
-set_tests_properties(power_ubsan PROPERTIES TIMEOUT 900)

@@ -1,0 +1,64 @@
+"""The cross-built qtune tunes a model under qemu, and the dispatcher follows the database."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+RANDOM_MODEL = Path(__file__).parent.parent / "tools/random_model.py"
+EMULATOR = os.environ["QTUNE_TEST_EMULATOR"].split("|")
+BUILD = Path(os.environ["QTUNE_TEST_BUILD"])
+# A linear format with sub-scales and a grid format, at a GEMV's n and a panel's, reach every family.
+FORMATS = {"Q2_K", "IQ2_XXS"}
+BATCHES = "2,16"
+
+
+def emulate(program, *arguments):
+    settings = {name: value for name, value in os.environ.items() if not name.startswith("QTUNE_")}
+    command = [*EMULATOR, BUILD / program, *map(str, arguments)]
+    return subprocess.check_output(command, text=True, env=settings)
+
+
+def query(path, statement, *values):
+    with closing(sqlite3.connect(path)) as database, database:
+        return database.execute(statement, values).fetchall()
+
+
+@pytest.fixture(scope="module")
+def database(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tuned")
+    model, path = folder / "model.gguf", folder / "tuning.db"
+    shape = ["--layers=1", "--feed-forward=256", "--heads=2", "--vocabulary=256"]
+    formats = ",".join(sorted(FORMATS))
+    subprocess.check_call([sys.executable, RANDOM_MODEL, model, f"--format={formats}", *shape])
+    emulate(
+        "qtune", "--model", model, "--db", path, "--threads=1", "--batch", BATCHES, "--budget=800"
+    )
+    return path
+
+
+@pytest.fixture(scope="module")
+def variants():
+    listed = json.loads(emulate("qtune", "info", "--json"))["variants"]
+    names = {v["name"] for v in listed if v["features"] and FORMATS & set(v["formats"])}
+    assert {name.split("/")[0] for name in names} >= {"standard", "gemv", "grid-gemv"}
+    return names
+
+
+def test_every_vector_variant_was_verified_and_timed(database, variants):
+    assert query(database, "SELECT variant, failure FROM measurement WHERE failure NOT NULL") == []
+    timed = query(database, "SELECT variant FROM measurement WHERE seconds > 0")
+    assert {name for (name,) in timed} >= variants
+
+
+def test_each_variant_is_dispatched_when_its_rows_win(database, variants):
+    for winner in sorted(variants):
+        edit = "UPDATE measurement SET spread = 0, seconds = IIF(variant = ?, 0.001, 0.01)"
+        query(database, edit, winner)
+        case = query(database, "SELECT format, m, k, n FROM measurement WHERE variant = ?", winner)
+        assert emulate("tests/cross/dispatch_once", database, *case[0]).split() == [winner]
