@@ -109,13 +109,13 @@ void qt_drive(const struct qt_variant *variant, const struct qt_problem *problem
         column_tiles += QT_DIV_UP(problem->products[p].n, kernel->columns);
         busy_products += problem->products[p].n > 0;
     }
-    if (column_tiles == 0 || problem->m == 0) {
+    const int64_t row_tiles = QT_DIV_UP(problem->m, kernel->rows) * busy_products;
+    if (row_tiles == 0) {
         qt_leave(workspace, nth, &(struct qt_held){0});
         return;
     }
 
     // With few rows, stacks get lower; with fewer still, the columns are cut as well.
-    const int64_t row_tiles = QT_DIV_UP(problem->m, kernel->rows) * busy_products;
     const int64_t wanted = nth == 1 ? 1 : (int64_t)PIECES_PER_THREAD * nth;
     const int stack = (int)QT_MAX(1, QT_MIN(variant->stack, row_tiles / wanted));
     const int64_t band_tiles = QT_DIV_UP(column_tiles, QT_DIV_UP(wanted, 2 * row_tiles));

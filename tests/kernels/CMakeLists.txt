@@ -28,3 +28,46 @@ else()
   add_test(NAME decoders COMMAND test_decoders)
   skipped_test(decoders_against_ggml "QTUNE_TEST_GGML_DIR names no folder with a libggml")
 endif()
+
+if(QTUNE_PLAIN_BUILD)
+  add_executable(qtune_faulty ${PROJECT_SOURCE_DIR}/tuner/main.c faulty_variant.c)
+  target_link_libraries(qtune_faulty PRIVATE qt_tuner)
+  target_link_options(qtune_faulty PRIVATE LINKER:--wrap=qt_variant_at)
+  add_test(NAME verify COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
+           ${CMAKE_CURRENT_SOURCE_DIR}/test_verify.py)
+  set_tests_properties(verify PROPERTIES TIMEOUT 900 ENVIRONMENT
+                       "QTUNE=$<TARGET_FILE:qtune>;QTUNE_FAULTY=$<TARGET_FILE:qtune_faulty>")
+endif()
+
+if(NOT QTUNE_ARCH STREQUAL x86)
+  return()
+endif()
+
+add_executable(test_x86_cpu test_x86_cpu.c)
+target_link_libraries(test_x86_cpu PRIVATE kernel_harness)
+set(qemu ${CMAKE_CROSSCOMPILING_EMULATOR})
+if(NOT CMAKE_CROSSCOMPILING)
+  add_test(NAME x86_cpu COMMAND test_x86_cpu)
+  if(NOT QTUNE_PLAIN_BUILD)
+    return()
+  endif()
+  find_program(QTUNE_QEMU_X86 qemu-x86_64)
+  set(qemu ${QTUNE_QEMU_X86})
+endif()
+if(NOT qemu)
+  skipped_test(x86_older_cpus "qemu-x86_64 is not installed")
+  return()
+endif()
+
+# check=off: qemu would list the system features of these models that it does not emulate.
+function(test_on cpu name program)
+  add_test(NAME x86_${name}_on_${cpu}
+           COMMAND ${qemu} -cpu ${cpu},check=off $<TARGET_FILE:${program}> ${ARGN})
+  set_tests_properties(x86_${name}_on_${cpu} PROPERTIES TIMEOUT 900)
+endfunction()
+
+test_on(Nehalem cpu test_x86_cpu portable)
+test_on(SandyBridge cpu test_x86_cpu portable) # AVX without AVX2
+test_on(Haswell cpu test_x86_cpu avx2)
+# Only here would an AVX2 kernel that holds a newer instruction fail.
+test_on(Haswell variants test_variants * * every_count*)

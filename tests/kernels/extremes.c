@@ -71,7 +71,7 @@ void make_extreme(enum qt_format_id format, enum extreme kind, uint8_t *block) {
 
 void draw_wild_scales(enum qt_format_id format, uint8_t *blocks) {
     const struct qt_format *f = &qt_formats[format];
-    uint8_t bits[MAX_BLOCK_BYTES];
+    uint8_t bits[MAX_BLOCK_BYTES] = {0};
     int last = 0;
     for (int at = 0; at < f->block_bytes; at++) {
         bits[at] = scale_bits(f, blocks, at);

@@ -1,0 +1,79 @@
+// One x86-64 binary picks its kernels by the CPU that it finds.
+//
+// usage: test_x86_cpu [ISA]   the best instruction set of an emulated CPU; else Linux is asked
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/kernels/harness.h"
+#include "tests/support/unit.h"
+#include "variants/peak.h"
+
+static const char *emulated;
+
+static bool lists_all(const char *flags, const char *const *names) {
+    for (; *names; names++) {
+        char word[32];
+        (void)snprintf(word, sizeof word, " %s ", *names);
+        if (!strstr(flags, word))
+            return false;
+    }
+    return true;
+}
+
+#define LISTS(flags, ...) lists_all(flags, (const char *[]){__VA_ARGS__, NULL})
+
+static uint32_t features_by_linux(void) {
+    static char flags[1 << 14];
+    FILE *file = fopen("/proc/cpuinfo", "r");
+    assert_non_null(file);
+    while (strncmp(flags, "flags", strlen("flags")) != 0)
+        assert_non_null(fgets(flags, sizeof flags - 1, file));
+    (void)fclose(file);
+    flags[strcspn(flags, "\n")] = ' ';
+    if (!LISTS(flags, "avx2", "fma", "f16c"))
+        return 0;
+    return QT_CPU_AVX2 | LISTS(flags, "avx_vnni") * QT_CPU_AVXVNNI |
+           LISTS(flags, "gfni") * QT_CPU_GFNI |
+           LISTS(flags, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512_vnni") *
+               QT_CPU_AVX512VNNI;
+}
+
+static void the_features_are_those_of_the_cpu(void **state) {
+    (void)state;
+    const struct qt_isa *isa = qt_isas;
+    while (emulated && isa->name && strcmp(isa->name, emulated) != 0)
+        isa++;
+    assert_non_null(isa->name);
+    assert_int_equal(qt_cpu_features(), emulated ? isa->allowed : features_by_linux());
+}
+
+// An instruction that the CPU lacks would end the program.
+static void every_default_runs(void **state) {
+    (void)state;
+    static const int widths[] = {1, 4, 40};
+    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+        for (size_t w = 0; w < QT_COUNT(widths); w++) {
+            struct trial t = trial_new(format, 2, widths[w], qt_formats[format].block);
+            trial_expect(&t);
+            trial_run(&t, qt_default_variant(format, QT_NATIVE, t.n, ~0u, false), 1);
+            trial_run(&t, qt_default_variant(format, QT_PACKED, t.n, ~0u, false), 1);
+            trial_free(&t);
+        }
+    }
+}
+
+static void the_peak_runs(void **state) {
+    (void)state;
+    assert_true(qt_peak_loop(~0u) > 0);
+}
+
+int main(int argc, char **argv) {
+    emulated = argc > 1 ? argv[1] : NULL;
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_features_are_those_of_the_cpu),
+        cmocka_unit_test(every_default_runs),
+        cmocka_unit_test(the_peak_runs),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
