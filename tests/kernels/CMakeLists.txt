@@ -30,13 +30,13 @@ else()
 endif()
 
 if(QTUNE_PLAIN_BUILD)
-  add_executable(qtune_faulty ${PROJECT_SOURCE_DIR}/tuner/main.c faulty_variant.c)
-  target_link_libraries(qtune_faulty PRIVATE qt_tuner)
-  target_link_options(qtune_faulty PRIVATE LINKER:--wrap=qt_variant_at)
+  add_executable(faulty_kernel_qtune ${PROJECT_SOURCE_DIR}/tuner/main.c faulty_variant.c)
+  target_link_libraries(faulty_kernel_qtune PRIVATE qt_tuner)
+  target_link_options(faulty_kernel_qtune PRIVATE LINKER:--wrap=qt_variant_at)
   add_test(NAME verify COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
            ${CMAKE_CURRENT_SOURCE_DIR}/test_verify.py)
   set_tests_properties(verify PROPERTIES TIMEOUT 900 ENVIRONMENT
-                       "QTUNE=$<TARGET_FILE:qtune>;QTUNE_FAULTY=$<TARGET_FILE:qtune_faulty>")
+                       "QTUNE=$<TARGET_FILE:qtune>;QTUNE_FAULTY=$<TARGET_FILE:faulty_kernel_qtune>")
 endif()
 
 if(NOT QTUNE_ARCH STREQUAL x86)
