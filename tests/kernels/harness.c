@@ -215,7 +215,7 @@ static void fill_scratch(const struct trial *t, const struct qt_variant *variant
 }
 
 void trial_run_twice(struct trial *t, const struct qt_variant *variant, int threads) {
-    void *alone = test_malloc(y_bytes(t));
+    void *alone = guarded_new(y_bytes(t), GUARD_AFTER);
     fill_scratch(t, variant, 1, 0xff);
     trial_run(t, variant, 1);
     memcpy(alone, t->y, y_bytes(t));
@@ -223,5 +223,5 @@ void trial_run_twice(struct trial *t, const struct qt_variant *variant, int thre
     trial_run(t, variant, threads);
     if (memcmp(alone, t->y, y_bytes(t)) != 0)
         fail_msg("%sgives other bits than on one thread", running);
-    test_free(alone);
+    guarded_free(alone, y_bytes(t));
 }
