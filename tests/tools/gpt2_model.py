@@ -25,6 +25,9 @@ CALIBRATION_TEXT = Path(__file__).with_name("calibration.txt")
 TRANSPOSED = ("c_attn.weight", "c_proj.weight", "c_fc.weight")
 CAUSAL_MASKS = (".attn.bias", ".attn.masked_bias")
 
+# llama-quantize has no type for a dense model in these, but writes them tensor by tensor.
+PER_TENSOR = ("MXFP4", "NVFP4")
+
 
 def cached(name: str, make: Callable[[Path], None]) -> Path:
     """The cache's file `name`. An interrupted `make` leaves nothing under that name."""
@@ -115,10 +118,12 @@ def importance_matrix() -> Path:
 
 
 def quantized(kind: str) -> Path:
-    """GPT-2 in a type that llama-quantize names, such as Q4_K_M."""
+    """GPT-2 in a type that llama-quantize names, such as Q4_K_M, or in one of PER_TENSOR."""
 
     def quantize(path: Path) -> None:
-        run("llama-quantize", "--imatrix", importance_matrix(), unquantized(), path, kind)
+        overrides = ["--tensor-type", f"blk.*weight={kind}"] if kind in PER_TENSOR else []
+        run("llama-quantize", "--imatrix", importance_matrix(), *overrides, unquantized(), path,
+            "Q8_0" if overrides else kind)  # fmt: skip
 
     return cached(f"gpt2-{kind}.gguf", quantize)
 

@@ -1,0 +1,186 @@
+// `qtune validate`: runs a model in llama-server with and without the hook, and compares.
+#include "dispatch/plan_settings.h"
+#include "tuner/cli/output.h"
+#include "tuner/gguf/model.h"
+#include "tuner/host/search.h"
+#include "tuner/run/hook.h"
+#include "tuner/validate/evidence.h"
+#include "tuner/validate/markdown.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { DEFAULT_PROMPT_TOKENS = 512, CHECKED_STEPS = 3 };
+
+struct validation {
+    char *server, *preload;
+    int prompt_tokens;
+    struct qt_evidence evidence;
+};
+
+static char *program_in(const char *folder, const char *pattern) {
+    glob_t found;
+    qt_search(folder, pattern, &found);
+    char *program = NULL;
+    for (size_t i = 0; i < found.gl_pathc && !program; i++)
+        if (access(found.gl_pathv[i], X_OK) == 0)
+            program = qt_need(strdup(found.gl_pathv[i]));
+    globfree(&found);
+    return program;
+}
+
+static char *program_on_path(const char *name) {
+    const char *path = getenv("PATH");
+    char *folders = qt_need(strdup(path ? path : "")), *program = NULL;
+    for (char *rest = folders; rest && !program;) {
+        const char *folder = strsep(&rest, ":");
+        program = *folder ? program_in(folder, name) : NULL;
+    }
+    free(folders);
+    return program;
+}
+
+static int find_programs(struct validation *v, const char *ggml_folder) {
+    v->server = ggml_folder ? program_in(ggml_folder, "{.,bin,../bin}/llama-server")
+                            : program_on_path("llama-server");
+    if (!v->server)
+        return ggml_folder ? qt_error("%s: no llama-server is in it or in its bin", ggml_folder)
+                           : qt_error("no llama-server is on PATH; add it, or give --ggml DIR");
+    char *curl = program_on_path("curl");
+    if (!curl)
+        return qt_error("no curl is on PATH; validate needs it to talk to llama-server");
+    free(curl);
+    char *hook = qt_find_hook();
+    if (!hook)
+        return qt_error("libqtune-ggml.so is missing; build or install qtune again");
+    v->preload = qt_preload_value(hook);
+    const int status =
+        v->preload ? QT_EXIT_DONE : qt_error("cannot preload %s: %s", hook, strerror(errno));
+    free(hook);
+    return status;
+}
+
+static int read_model(struct qt_evidence *evidence) {
+    struct qt_model model;
+    struct qt_model_error error;
+    if (!qt_model_read(&model, &evidence->model, 1, &error))
+        return qt_error("%s", error.text);
+    for (int i = 0; i < model.group_count; i++)
+        evidence->formats |= 1u << model.groups[i].format;
+    const int status = model.group_count ? QT_EXIT_DONE
+                                         : qt_error("%s: nothing to validate: %s", evidence->model,
+                                                    qt_model_why_empty(&model));
+    qt_model_free(&model);
+    return status;
+}
+
+static void run_verify(struct qt_evidence *evidence, uint32_t formats) {
+    qt_note("verifying the kernels");
+    const char *arguments[4 + 2 * QT_FORMAT_COUNT] = {"/proc/self/exe", "verify", "--json"};
+    for (int format = 0, count = 3; format < QT_FORMAT_COUNT; format++)
+        if (formats >> format & 1) {
+            arguments[count++] = "--format";
+            arguments[count++] = qt_formats[format].name;
+        }
+    evidence->verify = qt_child_json(arguments, "", &evidence->verify_error);
+}
+
+// The checked run meets every batch size of the hooked run, and so every variant. Timing comes
+// last, when the weights are paged in and packed.
+static bool exercise(struct validation *v, enum qt_run_id id, const struct qt_server *server) {
+    struct qt_model_run *run = &v->evidence.runs[id];
+    const struct qt_transcript *guide = &v->evidence.runs[QT_RUN_STOCK].transcript;
+    const bool brief = id == QT_RUN_CHECKED;
+    const char *build = json_string_value(json_object_get(server->properties, "build_info"));
+    snprintf(v->evidence.host_build, sizeof v->evidence.host_build, "%s", build ? build : "");
+    return qt_record(server, guide, brief ? CHECKED_STEPS : QT_STEPS, &run->transcript,
+                     &run->error) &&
+           (id == QT_RUN_CONTROL || qt_time(server, v->prompt_tokens, brief ? 1 : QT_TIMED_TOKENS,
+                                            &run->speed, &run->error));
+}
+
+static bool run_model(struct validation *v, enum qt_run_id id) {
+    qt_note("%s run of llama-server", qt_run_names[id]);
+    const struct qt_server_setup setup = {
+        .program = v->server,
+        .model = v->evidence.model,
+        .context = qt_context_for(v->prompt_tokens),
+        .threads = v->evidence.threads,
+        .flags = id == QT_RUN_CONTROL ? qt_control_flags : NULL,
+        .preload = id == QT_RUN_CHECKED || id == QT_RUN_HOOKED ? v->preload : NULL,
+        .check_samples = id == QT_RUN_CHECKED ? QT_CHECK_SAMPLES : 0,
+    };
+    struct qt_model_run *run = &v->evidence.runs[id];
+    struct qt_server server;
+    run->started = true;
+    if (!qt_server_start(&server, &setup, &run->error))
+        return false;
+    const bool healthy =
+        qt_server_await(&server, setup.model, &run->error) && exercise(v, id, &server);
+    run->finished = qt_server_stop(&server, healthy, &run->remains, &run->error);
+    return run->finished;
+}
+
+static int run_and_report(struct validation *v, const struct qt_options *options) {
+    struct qt_model_run *runs = v->evidence.runs;
+    run_verify(&v->evidence, options->formats);
+    if (run_model(v, QT_RUN_STOCK)) {
+        run_model(v, QT_RUN_CHECKED);
+        if (run_model(v, QT_RUN_HOOKED) &&
+            !qt_tier(&runs[QT_RUN_STOCK].transcript, &runs[QT_RUN_HOOKED].transcript, NULL))
+            run_model(v, QT_RUN_CONTROL);
+    }
+    json_t *result = qt_judge(&v->evidence);
+    const bool passed = json_is_true(json_object_get(result, "passed"));
+    if (options->json)
+        qt_print_json(json_incref(result));
+    else
+        qt_print_validation(result);
+    json_decref(result);
+    json_decref(v->evidence.verify);
+    for (int id = 0; id < QT_RUN_COUNT; id++) {
+        json_decref(runs[id].remains.stats);
+        json_decref(runs[id].remains.log);
+    }
+    return passed ? QT_EXIT_DONE : QT_EXIT_FAILED;
+}
+
+static int validate(const struct qt_options *options) {
+    if (options->model_count != 1)
+        return qt_usage_error("validate takes one --model FILE");
+    if (options->threads.count > 1 || options->batches.count > 1)
+        return qt_usage_error("validate takes one number for --threads and one for --batch");
+    struct qt_settings settings;
+    struct qt_error error;
+    if (!qt_settings_read(&settings, &error))
+        return qt_usage_error("%s", error.text);
+    if (options->db)
+        setenv("QTUNE_DB", options->db, 1);
+
+    struct validation *v = qt_need(calloc(1, sizeof *v));
+    v->prompt_tokens = options->batches.count ? options->batches.at[0] : DEFAULT_PROMPT_TOKENS;
+    v->evidence.model = options->models[0];
+    v->evidence.threads = options->threads.at[0];
+    int status = read_model(&v->evidence);
+    if (status == QT_EXIT_DONE)
+        status = find_programs(v, options->ggml[0]);
+    if (status == QT_EXIT_DONE)
+        status = qt_this_machine(&v->evidence.machine, &error) ? run_and_report(v, options)
+                                                               : qt_error("%s", error.text);
+    free(v->server);
+    free(v->preload);
+    free(v);
+    return status;
+}
+
+const struct qt_command qt_validate_command = {
+    .name = "validate",
+    .usage = "--model FILE",
+    .summary = "Checks that llama.cpp gives a model's answers with qtune as without.",
+    .details = "Prints a Markdown report, and exits with 0 only on a pass. Runs llama-server and\n"
+               "curl. --batch is the length of the timed prompt; --format narrows the verify step.",
+    .flags = QT_FLAG_MODEL | QT_FLAG_FORMAT | QT_FLAG_BATCH | QT_FLAG_THREADS,
+    .run = validate,
+};

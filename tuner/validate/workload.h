@@ -1,0 +1,24 @@
+// What validation asks of a running server.
+#pragma once
+
+#include "tuner/validate/agreement.h"
+#include "tuner/validate/server.h"
+
+enum { QT_TIMED_TOKENS = 32 };
+
+struct qt_speed {
+    int prompt_tokens;
+    double prompt, generation; // tokens per second
+};
+
+// Records the first `steps` steps of each prompt. `guide` gives the tokens to go on with, and may
+// be `transcript` itself.
+bool qt_record(const struct qt_server *server, const struct qt_transcript *guide, int steps,
+               struct qt_transcript *transcript, struct qt_error *error);
+
+// A prompt of `prompt_tokens`, or what the model's context holds, and then `tokens` more.
+bool qt_time(const struct qt_server *server, int prompt_tokens, int tokens, struct qt_speed *speed,
+             struct qt_error *error);
+
+// The context that both need.
+int qt_context_for(int prompt_tokens);
