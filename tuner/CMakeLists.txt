@@ -26,6 +26,8 @@ add_library(qt_tuner STATIC
   show/chart.c show/figures.c show/html.c show/json.c show/report.c show/show.c show/text.c
   show/words.c
   tune/advice.c tune/ledger.c tune/schedule.c tune/summary.c tune/tune.c
+  validate/agreement.c validate/child.c validate/evidence.c validate/folder.c validate/markdown.c
+  validate/server.c validate/validate.c validate/workload.c
   verify/verify.c
 )
 target_link_libraries(qt_tuner PUBLIC qt_run qt_measure)

@@ -11,6 +11,7 @@
     X(info) \
     X(bench) \
     X(verify) \
+    X(validate) \
     X(db_merge) \
     X(db_export) \
     X(db_prune) \

@@ -10,8 +10,8 @@
 
 const char *const qt_run_names[QT_RUN_COUNT] = {"stock", "checked", "hooked", "control"};
 
-const char *const qt_control_flags[] = {"--no-repack", "--ubatch-size", "8", "--flash-attn", "off",
-                                        NULL};
+const char *const qt_control_flags[] = {"--no-repack",  "--ubatch-size", "8",
+                                        "--flash-attn", "off",           NULL};
 
 // Frees the text.
 static void add_failure(json_t *failures, char *text) {
@@ -91,13 +91,13 @@ static json_t *divergences(const struct qt_transcript *stock, const struct qt_tr
     json_t *list = json_array();
     for (int prompt = 0; prompt < QT_PROMPTS; prompt++) {
         const struct qt_divergence first = qt_first_divergence(stock, hooked, prompt);
-        json_array_append_new(
-            list, first.step == QT_STEPS
-                      ? json_null()
-                      : json_pack("{s:i, s:i, s:i, s:o, s:o}", "step", first.step + 1,
-                                  "stock_token", first.stock_token, "hooked_token", first.token,
-                                  "stock_lead", qt_json_number(first.stock_lead), "hooked_lead",
-                                  qt_json_number(first.lead)));
+        json_array_append_new(list, first.step == QT_STEPS
+                                        ? json_null()
+                                        : json_pack("{s:i, s:i, s:i, s:o, s:o}", "step",
+                                                    first.step + 1, "stock_token",
+                                                    first.stock_token, "hooked_token", first.token,
+                                                    "stock_lead", qt_json_number(first.stock_lead),
+                                                    "hooked_lead", qt_json_number(first.lead)));
     }
     return list;
 }
@@ -164,7 +164,8 @@ json_t *qt_judge(const struct qt_evidence *evidence) {
     json_object_set_new(result, "runs", judge_runs(evidence, failures));
     judge_check(&runs[QT_RUN_CHECKED], failures);
     // A tier means nothing unless just one of the two runs had the hook at work.
-    const bool compared = !flaw_of(&runs[QT_RUN_STOCK], false) && !flaw_of(&runs[QT_RUN_HOOKED], true);
+    const bool compared =
+        !flaw_of(&runs[QT_RUN_STOCK], false) && !flaw_of(&runs[QT_RUN_HOOKED], true);
     json_object_set_new(result, "tokens", compared ? judge_tokens(runs, failures) : json_null());
     json_object_set_new(result, "speed", compared ? speeds(runs) : json_null());
     json_object_set_new(result, "passed", json_boolean(compared && !json_array_size(failures)));

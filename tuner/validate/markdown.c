@@ -142,8 +142,9 @@ static void print_speed_row(const json_t *speed, const char *phase, const char *
 }
 
 static void print_speed(const json_t *speed) {
-    printf("\n## Speed\n\nTokens per second, from one request each. Speed is no part of the verdict."
-           "\n\n| | tokens | stock | hooked | ratio |\n|---|---:|---:|---:|---:|\n");
+    printf(
+        "\n## Speed\n\nTokens per second, from one request each. Speed is no part of the verdict."
+        "\n\n| | tokens | stock | hooked | ratio |\n|---|---:|---:|---:|---:|\n");
     print_speed_row(speed, "prompt", "prompt_tokens");
     print_speed_row(speed, "generation", "generated_tokens");
 }

@@ -10,7 +10,8 @@ static const char *const prompts[QT_PROMPTS] = {
     "The oldest bridge in",
     "def count_words(lines):\n    total = 0\n    for",
     "The ferry left the island twice a day, and in winter only when the wind allowed. The pilot "
-    "had made the crossing for thirty years. On the morning of the storm, she looked at the sky and",
+    "had made the crossing for thirty years. On the morning of the storm, she looked at the sky "
+    "and",
 };
 
 int qt_context_for(int prompt_tokens) {
