@@ -76,7 +76,9 @@ def test_as_tuned_it_strays_no_further_than_rounding_does(case, qtune, tmp_path)
     assert stats["check"]["failures"] == 0
     # Who wins is up to the measurements, but every product must have come before the hook.
     assert set(stats["handoffs"]) <= {"handoff/host", "handoff/vecdot"}
-    assert stats["taken"] + stats["handed_off"] >= 4 * (LAYERS - 1) * CHUNKS * CONTEXT // WITHOUT_BLAS
+    assert (
+        stats["taken"] + stats["handed_off"] >= 4 * (LAYERS - 1) * CHUNKS * CONTEXT // WITHOUT_BLAS
+    )
 
 
 def test_standard_takes_every_product_and_strays_no_further(case, qtune, tmp_path):
