@@ -22,6 +22,10 @@ struct qt_job {
     bool first;  // store the sums; otherwise add to them
     float *sums; // [kernel's columns][kernel's rows]
 
+    // Weights that a later job needs. A multiply may prefetch this many lines per 32 of its depth.
+    const uint8_t *ahead;
+    int ahead_lines;
+
     // A kernel without a panel may take native weights: tiles[0] is then the first of `rows` rows.
     int rows;
     size_t row_stride;

@@ -1,1 +1,13 @@
 target_sources(qt_kernels PRIVATE cpu.c)
+
+function(add_kernels flags)
+  target_sources(qt_kernels PRIVATE ${ARGN})
+  set_source_files_properties(${ARGN} TARGET_DIRECTORY qt_kernels PROPERTIES
+    COMPILE_OPTIONS "${flags}")
+endfunction()
+
+set(avx2 -mavx2 -mfma -mf16c)
+set(avx512vnni ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+add_kernels("${avx2}" quantize.c avx2_gemv.c avx2_panels.c)
+add_kernels("${avx2};-mavxvnni" avxvnni_gemv.c avxvnni_panels.c)
+add_kernels("${avx512vnni}" avx512vnni_gemv.c avx512vnni_panels.c)

@@ -1,0 +1,13 @@
+// AVX-512 VNNI: kernels with a panel, and the peak.
+// clang-format off
+#define SHAPES(X) \
+    X(standard_avx512vnni_32x6, STANDARD, 32, 6) \
+    X(deep_avx512vnni_32x6, DEEP, 32, 6)
+// clang-format on
+
+#include "kernels/x86/panels.h"
+#include "kernels/x86/peak.h"
+
+int64_t qt_peak_avx512vnni(int rounds) {
+    return peak(rounds);
+}

@@ -1,0 +1,207 @@
+// The one x86 micro-kernel. Rows lie on vector lanes and each column's quads are broadcast, so
+// nothing is ever summed across lanes. Sums pass through up to four stages:
+//
+//     runs     integers, over the scheme's run
+//     ints     16-bit runs widened, times their sub-scale; an int32 holds 256 of any format
+//     floats   times the factor that changes fastest: sub-scale, weight or activation scale
+//     memory   times the other factors, once per period
+#pragma once
+
+#include "kernels/x86/weights.h"
+
+enum { MAX_REGISTERS = 16 }; // of one stage
+
+// The arrays are apart from it, so that the compiler sees its constants before it unrolls.
+struct tile {
+    struct weights w;
+    int columns;
+    const uint8_t *strip; // of the activations
+    vlanes *runs, *ints;
+    vfloats *floats;
+};
+
+// Register i holds vector v of column c.
+#define EACH_REGISTER(t)                                                                           \
+    QT_UNROLL                                                                                      \
+    for (int i = 0, c = 0, v = 0; i < (t)->columns * (t)->w.vectors;                               \
+         i++, c = i / (t)->w.vectors, v = i % (t)->w.vectors)
+
+QT_INLINE const struct qt_column *column_of(const struct tile *t, int c) {
+    return (const struct qt_column *)(t->strip + c * qt_column_bytes(t->w.scheme));
+}
+
+// Units between two additions to memory.
+QT_INLINE size_t period_of(struct qt_scheme s) {
+    return s.span == QT_UNIT ? UNITS : QT_DIV_UP(s.span, QT_UNIT);
+}
+
+QT_INLINE void start_runs(struct tile *t, size_t run) {
+    EACH_REGISTER (t) {
+        (void)v;
+        t->runs[i] = all_lanes(t->w.scheme.biased ? column_of(t, c)->starts[run] : 0);
+    }
+}
+
+QT_INLINE vlanes add_products(struct qt_scheme s, vlanes sum, vlanes weights, vlanes x) {
+#ifdef VNNI_ENCODING
+    (void)s;
+    return add_quads(sum, weights, x);
+#else
+    if (s.moves_signs) {
+        const vlanes sizes = (vlanes)_mm256_abs_epi8((__m256i)weights);
+        const vlanes flipped = (vlanes)_mm256_sign_epi8((__m256i)x, (__m256i)weights);
+        sum = add_halves(sum, multiply_pairs(sizes, flipped), all_lanes(0x00010001));
+    } else {
+        sum = (vlanes)((vhalves)sum + (vhalves)multiply_pairs(weights, x));
+    }
+    QT_SETTLE(sum);
+    return sum;
+#endif
+}
+
+QT_INLINE void multiply_quad(struct tile *t, size_t unit, int quad) {
+    vlanes weights[MAX_REGISTERS];
+    QT_UNROLL
+    for (int v = 0; v < t->w.vectors; v++)
+        weights[v] = weight_quad(&t->w, v, unit, quad);
+    EACH_REGISTER (t) {
+        const vlanes x = all_lanes(qt_load32(column_of(t, c)->codes + unit * QT_UNIT + 4 * quad));
+        t->runs[i] = add_products(t->w.scheme, t->runs[i], weights[v], x);
+    }
+}
+
+// Drains the runs that end `done` weights into a unit.
+QT_INLINE void drain_runs(struct tile *t, size_t unit, int done) {
+    const struct weights *w = &t->w;
+    const struct qt_scheme s = w->scheme;
+    const int length = s.group ? s.group : QT_MIN(s.span, QT_UNIT), part = (done - 1) / length;
+    vlanes factors[MAX_REGISTERS];
+    vfloats mins[MAX_REGISTERS];
+    QT_UNROLL
+    for (int v = 0; v < w->vectors; v++) {
+        factors[v] =
+            s.group ? weight_sub(w, v, unit, part) : (vlanes)weight_scale(w, v, unit, part);
+        mins[v] = s.min_group && !s.group ? weight_min(w, v, unit) : all_floats(0);
+    }
+    EACH_REGISTER (t) {
+        vlanes sum = t->runs[i];
+        if (s.halves) {
+            sum = multiply_halves(sum, s.group ? factors[v] : all_lanes(0x00010001));
+            t->ints[i] = sum = s.group || (done - s.run) % length ? t->ints[i] + sum : sum;
+            if (s.group || done % length)
+                continue;
+        }
+        const vfloats x_scale = all_floats(column_of(t, c)->scales[unit]);
+        if (s.span == QT_UNIT)
+            t->floats[i] = fused(to_floats(sum), (vfloats)factors[v] * x_scale, t->floats[i]);
+        else
+            t->floats[i] =
+                fused(to_floats(sum), s.group || s.span < QT_UNIT ? (vfloats)factors[v] : x_scale,
+                      t->floats[i]);
+        if (s.min_group && !s.group)
+            t->floats[i] =
+                fused_minus(mins[v], all_floats(column_of(t, c)->scaled_sums[unit]), t->floats[i]);
+        if (!s.halves)
+            QT_SETTLE(t->floats[i]);
+    }
+}
+
+QT_INLINE void multiply_unit(struct tile *t, size_t unit) {
+    const int run = t->w.scheme.run;
+    QT_UNROLL
+    for (int step = 0; step < QUADS; step++) {
+        if (run <= QT_UNIT && 4 * step % run == 0)
+            start_runs(t, unit * (QT_UNIT / run) + 4 * step / run);
+        // Quads q and q + 4 share a packed line, so they go together where the run allows.
+        multiply_quad(t, unit, run < QT_UNIT || t->w.unpacked ? step : step / 2 + step % 2 * 4);
+        if (run <= QT_UNIT && 4 * (step + 1) % run == 0)
+            drain_runs(t, unit, 4 * (step + 1));
+    }
+}
+
+// Leaves scale * sum - min * sum of sub_min * activations in the floats.
+QT_INLINE void finish_superblock(struct tile *t) {
+    const struct weights *w = &t->w;
+    const struct qt_scheme s = w->scheme;
+    EACH_REGISTER (t) {
+        (void)c;
+        if (s.run == QT_STRIP)
+            t->floats[i] = to_floats(s.halves ? multiply_halves(t->runs[i], all_lanes(0x00010001))
+                                              : t->runs[i]);
+        else if (s.halves)
+            t->floats[i] = to_floats(t->ints[i]);
+        t->floats[i] *= weight_scale(w, v, 0, 0);
+        t->runs[i] = all_lanes(0);
+    }
+    if (!s.min_group)
+        return;
+    QT_UNROLL
+    for (int pair = 0; pair < sub_min_pairs(s); pair++) {
+        EACH_REGISTER (t) {
+            const vlanes sums = all_lanes(qt_load32(column_of(t, c)->sums + 2 * pair));
+            t->runs[i] = add_halves(t->runs[i], weight_sub_mins(w, v, pair), sums);
+        }
+    }
+    EACH_REGISTER (t) {
+        (void)c;
+        t->floats[i] = fused_minus(to_floats(t->runs[i]), weight_min(w, v, 0), t->floats[i]);
+    }
+}
+
+QT_INLINE void add_period(struct tile *t, size_t unit, vfloats *restrict sums) {
+    const int span = t->w.scheme.span;
+    if (span == QT_STRIP)
+        finish_superblock(t);
+    EACH_REGISTER (t) {
+        if (span == QT_UNIT)
+            sums[i] += t->floats[i];
+        else if (span < QT_UNIT || span == QT_STRIP)
+            sums[i] = fused(t->floats[i], all_floats(column_of(t, c)->scales[unit]), sums[i]);
+        else
+            sums[i] = fused(t->floats[i], weight_scale(&t->w, v, unit, 0), sums[i]);
+    }
+}
+
+QT_INLINE void multiply(const struct qt_job *job, const struct qt_format *f, enum qt_engine engine,
+                        int rows, int columns, bool unpacked) {
+    vlanes runs[MAX_REGISTERS], ints[MAX_REGISTERS];
+    vfloats floats[MAX_REGISTERS];
+    struct tile tile = {
+        first_strip(job, f, engine, rows, unpacked), columns, job->activations, runs, ints, floats};
+    struct tile *t = &tile;
+    const uint8_t *const tiles[] = {job->tiles[0], job->tiles[1], job->tiles[2], job->tiles[3]};
+    t->w.tiles = tiles;
+    const struct qt_scheme s = t->w.scheme;
+    const size_t strip_bytes = columns * qt_column_bytes(s);
+    const int depth = job->depth, ahead_lines = job->ahead_lines;
+    const uint8_t *ahead = job->ahead;
+    vfloats *sums = (vfloats *)job->sums;
+    if (job->first) {
+        EACH_REGISTER (t) {
+            (void)c, (void)v;
+            sums[i] = all_floats(0);
+        }
+    }
+    for (int done = 0; done < depth; done += QT_STRIP) {
+        const size_t units = s.span == QT_STRIP ? UNITS : QT_MIN(depth - done, QT_STRIP) / QT_UNIT;
+        for (size_t first = 0; first < units; first += period_of(s)) {
+            EACH_REGISTER (t) {
+                (void)c, (void)v;
+                t->ints[i] = all_lanes(0);
+                t->floats[i] = all_floats(0);
+            }
+            if (s.run == QT_STRIP)
+                start_runs(t, 0);
+            const size_t end = period_of(s) == UNITS ? units : first + period_of(s);
+            size_t unit = first;
+            do {
+                for (int line = 0; line < ahead_lines; line++, ahead += QT_LINE)
+                    __builtin_prefetch(ahead, 0, 2);
+                multiply_unit(t, unit);
+            } while (++unit < end);
+            add_period(t, first, sums);
+        }
+        next_strip(&t->w);
+        t->strip += strip_bytes;
+    }
+}

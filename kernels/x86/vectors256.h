@@ -1,0 +1,27 @@
+// What vectors.h needs from AVX2, with or without AVX-VNNI.
+#pragma once
+
+enum { LANES = 8 };
+typedef __m256i vinteger;
+
+#define VECTOR(name) _mm256_##name
+#ifdef __AVXVNNI__
+#define VNNI_ENCODING "%{vex%} "
+#endif
+
+QT_INLINE __m256 load_float16s(const void *p) {
+    return _mm256_cvtph_ps(_mm_loadu_si128(p));
+}
+
+// Bytes that are halves once shifted left by 7.
+QT_INLINE __m256 load_float8s(const void *p) {
+    return _mm256_cvtph_ps(_mm_slli_epi16(_mm_cvtepu8_epi16(_mm_loadl_epi64(p)), 7));
+}
+
+QT_INLINE __m256i load_bytes(const void *p) {
+    return _mm256_cvtepu8_epi32(_mm_loadl_epi64(p));
+}
+
+QT_INLINE __m256i load_table(const void *p) {
+    return _mm256_broadcastsi128_si256(_mm_loadu_si128(p));
+}

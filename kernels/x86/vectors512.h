@@ -1,0 +1,25 @@
+// What vectors.h needs from AVX-512.
+#pragma once
+
+enum { LANES = 16 };
+typedef __m512i vinteger;
+
+#define VECTOR(name) _mm512_##name
+#define VNNI_ENCODING ""
+
+QT_INLINE __m512 load_float16s(const void *p) {
+    return _mm512_cvtph_ps(_mm256_loadu_si256(p));
+}
+
+// Bytes that are halves once shifted left by 7.
+QT_INLINE __m512 load_float8s(const void *p) {
+    return _mm512_cvtph_ps(_mm256_slli_epi16(_mm256_cvtepu8_epi16(_mm_loadu_si128(p)), 7));
+}
+
+QT_INLINE __m512i load_bytes(const void *p) {
+    return _mm512_cvtepu8_epi32(_mm_loadu_si128(p));
+}
+
+QT_INLINE __m512i load_table(const void *p) {
+    return _mm512_broadcast_i32x4(_mm_loadu_si128(p));
+}
