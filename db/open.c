@@ -104,21 +104,37 @@ static bool check_path(struct qt_db *db, enum qt_db_mode mode, struct qt_error *
     return file.st_size != 1 || qt_db_refuse_foreign(db, error); // SQLite takes one byte for none
 }
 
+// Closing a descriptor of our own would drop all of this process's locks on the file.
+static sqlite3_file *open_file_of(struct qt_db *db) {
+    sqlite3_file *file = NULL;
+    sqlite3_file_control(db->sql, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+    return file;
+}
+
 // Before SQLite looks: it would replay another program's journal, or leave a WAL's files beside it.
-// The read goes through SQLite's descriptor, as closing another would drop this process's locks.
 static bool check_header(struct qt_db *db, bool *is_wal, struct qt_error *error) {
     static const char magic[16] = "SQLite format 3";
     enum { WRITE_VERSION_AT = 18, WAL_VERSION = 2, APPLICATION_ID_AT = 68 };
     unsigned char header[100] = {0};
-    sqlite3_file *file = NULL;
-    sqlite3_file_control(db->sql, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
-    if (!file || !file->pMethods || file->pMethods->xRead(file, header, sizeof header, 0) ||
+    sqlite3_file *file = open_file_of(db);
+    if (file->pMethods->xRead(file, header, sizeof header, 0) ||
         memcmp(header, magic, sizeof magic) != 0)
         return true; // SQLite will tell an empty file from a bad one
     uint32_t application;
     memcpy(&application, header + APPLICATION_ID_AT, sizeof application);
     *is_wal = header[WRITE_VERSION_AT] == WAL_VERSION;
     return be32toh(application) == QT_APPLICATION_ID || qt_db_refuse_foreign(db, error);
+}
+
+// SQLite notices missing pages, but pads the last one with zeros.
+static bool check_length(struct qt_db *db, struct qt_error *error) {
+    sqlite3_file *file = open_file_of(db);
+    sqlite3_int64 bytes = 0;
+    int page_bytes;
+    file->pMethods->xFileSize(file, &bytes);
+    return read_integer(db, "PRAGMA page_size", &page_bytes, error) &&
+           (bytes % page_bytes == 0 ||
+            qt_fail(error, "%s: corrupt database (it ends within a page)", db->path));
 }
 
 // Leaves a read transaction open.
@@ -130,7 +146,7 @@ static bool recognise(struct qt_db *db, const struct qt_schema *schema, int flag
     bool is_wal = false;
     if (connect_to(db, name, flags, wait_ms, error) && check_header(db, &is_wal, error) &&
         qt_db_execute(db, "BEGIN", error) && read_version(db, schema, version, error))
-        return true;
+        return check_length(db, error);
 
     const int code = sqlite3_extended_errcode(db->sql);
     if (is_wal && ((code & 0xff) == SQLITE_CANTOPEN || (code & 0xff) == SQLITE_READONLY))

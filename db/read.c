@@ -47,7 +47,7 @@ static bool walk_rows(const struct walk *walk, sqlite3_stmt *statement) {
     bool ok = true;
     for (int status; ok && (status = sqlite3_step(statement)) != SQLITE_DONE;) {
         sqlite3_value *values[QT_MEASUREMENT_FIELDS] = {0};
-        for (int i = 0; i < columns; i++)
+        for (int i = 0; status == SQLITE_ROW && i < columns; i++)
             values[i] = sqlite3_column_value(statement, i);
         ok = status == SQLITE_ROW ? walk->deliver(walk, values) : qt_db_fail(walk->db, walk->error);
     }

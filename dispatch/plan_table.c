@@ -22,18 +22,22 @@ static const char *candidate_name(int candidate) {
     return handoff < 0 ? qt_variant_at(candidate)->name : handoff_names[handoff];
 }
 
-static int candidate_named(const char *name) {
-    for (int candidate = candidate_count() - 1; candidate >= 0; candidate--)
-        if (!strcmp(name, candidate_name(candidate)))
-            return candidate;
-    return -1;
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const struct qt_name *)a)->text, ((const struct qt_name *)b)->text);
+}
+
+// Every row is looked up here, among a hundred names that start alike.
+static int candidate_named(const struct qt_planner *planner, const char *name) {
+    const struct qt_name *found = bsearch(&(struct qt_name){.text = name}, planner->names,
+                                          candidate_count(), sizeof *found, by_name);
+    return found ? found->candidate : -1;
 }
 
 bool qt_planner_allows(const struct qt_planner *planner, const struct qt_variant *variant,
                        enum qt_format_id format) {
     return qt_variant_applies(variant, format, planner->settings.allowed) &&
            !(planner->status.failed_rows &&
-             planner->failed_formats[candidate_named(variant->name)] >> format & 1);
+             planner->failed_formats[candidate_named(planner, variant->name)] >> format & 1);
 }
 
 bool qt_planner_allows_handoff(const struct qt_planner *planner, int handoff,
@@ -58,6 +62,7 @@ struct loading {
     struct qt_planner *planner;
     const char *path;
     int capacity;
+    int format;       // of the last row, and so mostly of the next
     int retired_rows; // of formats and variants that only another release has
 };
 
@@ -87,9 +92,16 @@ static bool add_timing(struct loading *loading, const struct qt_timing *timing,
     return true;
 }
 
-static bool is_known(const struct qt_measurement *row, int format, int candidate) {
+static int format_spelt(const char *name, int likeliest) {
+    if (likeliest >= 0 && !strcmp(name, qt_formats[likeliest].name))
+        return likeliest;
+    const int format = qt_format_named(name);
+    return format >= 0 && !strcmp(name, qt_formats[format].name) ? format : -1;
+}
+
+static bool is_known(int format, int candidate) {
     const struct qt_variant *variant = qt_variant_at(candidate);
-    return format >= 0 && candidate >= 0 && !strcmp(row->format, qt_formats[format].name) &&
+    return format >= 0 && candidate >= 0 &&
            (!variant || qt_variant_applies(variant, format, UINT32_MAX));
 }
 
@@ -98,16 +110,20 @@ static bool fits_format(int64_t k, int format) {
 }
 
 bool qt_planner_knows(const struct qt_measurement *row) {
-    const int format = qt_format_named(row->format);
-    return is_known(row, format, candidate_named(row->variant)) && fits_format(row->k, format);
+    const int format = format_spelt(row->format, -1);
+    int candidate = candidate_count() - 1;
+    while (candidate >= 0 && strcmp(row->variant, candidate_name(candidate)) != 0)
+        candidate--;
+    return is_known(format, candidate) && fits_format(row->k, format);
 }
 
 static bool load_row(const struct qt_measurement *row, void *context, struct qt_error *error) {
     struct loading *loading = context;
-    const int format = qt_format_named(row->format), candidate = candidate_named(row->variant);
+    const int format = loading->format = format_spelt(row->format, loading->format);
+    const int candidate = candidate_named(loading->planner, row->variant);
     const struct qt_variant *variant = qt_variant_at(candidate);
     const bool this_release = !strcmp(row->revision, qt_variant_revision());
-    if (!is_known(row, format, candidate)) {
+    if (!is_known(format, candidate)) {
         loading->retired_rows++;
         return !this_release || qt_fail(error, "%s: unknown variant \"%s\" for %s; " QT_PRUNE_HINT,
                                         loading->path, row->variant, row->format);
@@ -216,7 +232,8 @@ static void describe_rows(struct qt_planner_status *status, const struct qt_mach
                 retired_rows ? "usable " : "", machine->key);
         return;
     }
-    qt_fail(message, "%d measurements from %s", status->rows, status->path);
+    qt_fail(message, "%d measurement%s from %s", status->rows, status->rows == 1 ? "" : "s",
+            status->path);
     if (status->stale_rows)
         qt_fail(message, "%s, %d of them stale (tune again)", message->text, status->stale_rows);
     if (retired_rows)
@@ -236,7 +253,7 @@ static void load_file(struct qt_planner *planner, const char *path, enum qt_db_m
                     !index_rows(&loading, error);
     qt_db_close(db);
     if (status->fault) {
-        status->rows = 0;
+        status->rows = status->stale_rows = status->failed_rows = 0;
     } else {
         planner->threads = machine.thread_counts[0].threads;
         describe_rows(status, &machine, loading.retired_rows);
@@ -249,9 +266,13 @@ static bool is_absent(const char *path) {
 
 struct qt_planner *qt_planner_untuned(const struct qt_settings *settings,
                                       const struct qt_plan_host *host) {
-    struct qt_planner *planner = calloc(1, sizeof *planner);
+    struct qt_planner *planner =
+        calloc(1, sizeof *planner + candidate_count() * sizeof *planner->names);
     if (!planner)
         return NULL;
+    for (int i = 0; i < candidate_count(); i++)
+        planner->names[i] = (struct qt_name){candidate_name(i), i};
+    qsort(planner->names, candidate_count(), sizeof *planner->names, by_name);
     planner->settings = *settings;
     planner->host = *host;
     planner->threads = 1;

@@ -30,6 +30,11 @@ struct qt_cell {
 // The handoffs follow the registry's variants as candidates.
 enum { QT_VECDOT_CANDIDATE, QT_HOST_CANDIDATE, QT_HANDOFF_COUNT };
 
+struct qt_name {
+    const char *text;
+    int candidate;
+};
+
 struct qt_planner {
     struct qt_settings settings;
     struct qt_plan_host host;
@@ -43,6 +48,7 @@ struct qt_planner {
         int count;
     } formats[QT_FORMAT_COUNT];
     uint32_t *failed_formats; // by candidate, a bit for each format
+    struct qt_name names[];   // of all candidates, sorted
 };
 
 bool qt_planner_allows(const struct qt_planner *planner, const struct qt_variant *variant,

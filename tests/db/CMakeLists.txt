@@ -24,3 +24,15 @@ target_link_libraries(db_load_time PRIVATE qt_test_db qt_dispatch)
 if(IS_DIRECTORY /dev/shm)
   set_tests_properties(db_durability db_merge db_planner PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
 endif()
+
+# The commands run in the plain build, where the hook can be preloaded, and under AddressSanitizer.
+if(CMAKE_CROSSCOMPILING OR NOT (QTUNE_PLAIN_BUILD OR QTUNE_SANITIZE MATCHES address))
+  return()
+endif()
+add_executable(db_notice notice.c)
+target_link_libraries(db_notice PRIVATE qtune_static)
+set(programs TEST_QTUNE=$<TARGET_FILE:qtune> TEST_NOTICE=$<TARGET_FILE:db_notice>
+    $<$<TARGET_EXISTS:ggml_program>:TEST_GGML_PROGRAM=${PROJECT_BINARY_DIR}/tests/dispatch/ggml_program>)
+add_test(NAME db_commands COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
+         ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(db_commands PROPERTIES ENVIRONMENT "${programs}" TIMEOUT 900)

@@ -1,5 +1,6 @@
 // Which rows reach the dispatcher, and from which file. QT_DB_SYSTEM_PATH is "system.db" here.
 #include <pthread.h>
+#include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -115,6 +116,29 @@ static void the_users_rows_come_before_the_systems(void **state) {
     assert_chooses("", 1, USUAL, "/qtune/tuning.db");
 }
 
+static int64_t microseconds_slept;
+
+static int pretend_to_sleep(sqlite3_vfs *vfs, int microseconds) {
+    (void)vfs;
+    microseconds_slept += microseconds;
+    return microseconds;
+}
+
+static void a_lock_costs_half_a_second_at_most(void **state) {
+    (void)state;
+    store_race("locked.db", &here, NULL, shape.m, 1);
+    sqlite3 *holder;
+    assert_int_equal(sqlite3_open("locked.db", &holder), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(holder, "BEGIN EXCLUSIVE", NULL, NULL, NULL), SQLITE_OK);
+    sqlite3_vfs_find(NULL)->xSleep = pretend_to_sleep;
+    struct qt_planner *planner = load("locked.db");
+    assert_string_equal(qt_planner_status(planner)->message.text,
+                        "locked.db: locked by another process; using built-in defaults");
+    assert_in_range(microseconds_slept, 1, 500000);
+    qt_planner_free(planner);
+    sqlite3_close(holder);
+}
+
 static int calls;
 
 // clang-format off
@@ -158,6 +182,7 @@ int main(void) {
         cmocka_unit_test(variants_of_other_releases_are_counted_and_left_out),
         cmocka_unit_test(knows_every_variant_and_format_by_its_exact_name),
         cmocka_unit_test(the_users_rows_come_before_the_systems),
+        cmocka_unit_test(a_lock_costs_half_a_second_at_most),
         cmocka_unit_test(a_lookup_needs_no_lock_memory_or_file),
     };
     return cmocka_run_group_tests(tests, set_up, leave_scratch_folder);

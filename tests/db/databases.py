@@ -1,0 +1,110 @@
+"""Runs qtune, and makes databases with plain SQL. Tests run in an empty folder."""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import time
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+
+QTUNE = os.environ["TEST_QTUNE"]
+VERSION_1 = Path(__file__).parent / "version1.db"
+DB = "tuning.db"
+
+ROWDOT, STANDARD = "rowdot/portable/1x4-native", "standard/portable/16x4-native"
+GEMV, PACKED = "gemv/portable/16x4-packed", "standard/portable/16x4-packed"
+HOST, VECDOT = "handoff/host", "handoff/vecdot"
+DAY = 86400 * 10**6
+NOW = time.time_ns() // 1000
+
+QUICK_TUNING = ["--all", "--format=Q8_0", "--shape=64x256", "--threads=1"]
+
+# The ways into the dispatcher. The hook's program computes one product and checks nothing.
+DISPATCHERS = {"library": [os.environ["TEST_NOTICE"]]}
+if "TEST_GGML_PROGRAM" in os.environ:
+    DISPATCHERS["hook"] = [QTUNE, "run", "--", os.environ["TEST_GGML_PROGRAM"]]
+
+
+def start(command, settings=None, **options):
+    """With no llama.cpp on PATH, and the variants that every CPU has."""
+    env = {"PATH": "/nowhere", "QTUNE_DB": DB, "QTUNE_ISA": "portable", "QTUNE_PACK_MB": "1000"}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, env=env | (settings or {}), text=True, **pipes | options)
+
+
+def finish(process, status=0):
+    out, errors = process.communicate()
+    assert process.returncode == status, errors
+    return out, errors
+
+
+def qtune(*arguments, **settings):
+    return finish(start([QTUNE, *arguments], settings))[0]
+
+
+def qtune_json(*arguments, **settings):
+    return json.loads(qtune(*arguments, "--json", **settings))
+
+
+def complaint(process, status=1):
+    """The one line of a command that fails."""
+    out, errors = finish(process, status)
+    assert out == "" and errors.startswith("qtune: ") and errors.count("\n") == 1
+    return errors
+
+
+def notice(process):
+    """The one line of a dispatcher."""
+    return complaint(process, status=0)
+
+
+@cache
+def this_build():
+    info = qtune_json("info", QTUNE_DB="")
+    return info["machine"]["key"], info["revision"]
+
+
+def row(variant=ROWDOT, n=1, microseconds=100, **changes):
+    machine, revision = this_build()
+    return {
+        "machine": machine,
+        "format": "Q4_K",
+        "m": 1024,
+        "k": 2048,
+        "experts": False,
+        "threads": 1,
+        "n": n,
+        "variant": variant,
+        "revision": revision,
+        "seconds": microseconds / 1e6,
+        "spread": 0.001,
+        "samples": 9,
+        "failure": None,
+        "measured_at": NOW,
+    } | changes
+
+
+def sql(statement, *values, path=DB):
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        return database.execute(statement, values).fetchall()
+
+
+def write(rows, path=DB, limits=()):
+    shutil.copyfile(VERSION_1, path)
+    with closing(sqlite3.connect(path)) as database, database:
+        for table in "machine", "host", "measurement", "machine_limit":
+            database.execute(f"DELETE FROM {table}")
+        for values in rows:
+            database.execute(f"INSERT INTO measurement VALUES (:{', :'.join(values)})", values)
+        database.executemany("INSERT INTO machine_limit VALUES (?, ?, ?, ?, 1)", limits)
+        database.execute(
+            "INSERT INTO machine SELECT DISTINCT machine, 'CPU ' || machine, 'kind ' || machine "
+            "FROM measurement"
+        )
+
+
+def folder_contents():
+    return {path.name: path.read_bytes() for path in Path().iterdir() if path.is_file()}
