@@ -6,9 +6,16 @@ bool qt_db_refuse_foreign(const struct qt_db *db, struct qt_error *error) {
     return qt_fail(error, "%s: not a qtune database", db->path);
 }
 
+// 0 if unknown. After a failed commit, only the file remembers it.
+static int system_error(struct qt_db *db) {
+    int number = sqlite3_system_errno(db->sql);
+    if (!number)
+        sqlite3_file_control(db->sql, "main", SQLITE_FCNTL_LAST_ERRNO, &number);
+    return number;
+}
+
 bool qt_db_fail(struct qt_db *db, struct qt_error *error) {
     const int code = sqlite3_extended_errcode(db->sql);
-    const int system = sqlite3_system_errno(db->sql);
     const char *cause = sqlite3_errmsg(db->sql);
     if (code == SQLITE_READONLY_ROLLBACK)
         return qt_fail(error, "%s: a write was interrupted, and undoing it needs write access",
@@ -28,8 +35,10 @@ bool qt_db_fail(struct qt_db *db, struct qt_error *error) {
         return qt_fail(error, "%s: corrupt database (%s)", db->path, cause);
     case SQLITE_CANTOPEN:
     case SQLITE_IOERR:
-        if (system)
-            return qt_fail(error, "%s: %s (%s)", db->path, cause, strerror(system));
+        if (system_error(db))
+            return qt_fail(error, "%s: %s (%s)", db->path, cause, strerror(system_error(db)));
+        if (code == SQLITE_IOERR_WRITE)
+            return qt_fail(error, "%s: cannot write its journal; is a quota used up?", db->path);
         break;
     }
     return qt_fail(error, "%s: %s", db->path, cause);

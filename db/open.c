@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "db/connection.h"
 #include "db/schema.h"
@@ -78,14 +79,15 @@ static bool move_to_memory(struct qt_db *db, struct qt_error *error) {
     return ok;
 }
 
-static void make_parent_folders(const char *path) {
+static bool make_parent_folders(const char *path, struct qt_error *error) {
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s", path);
     for (char *slash = folder; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
-        if (mkdir(folder, 0777) && errno != EEXIST)
-            break; // opening the file reports it
+        if (access(folder, F_OK) && mkdir(folder, 0777) && errno != EEXIST)
+            return qt_fail(error, "%s: cannot make its folder: %s", path, strerror(errno));
     }
+    return true;
 }
 
 static bool check_path(struct qt_db *db, enum qt_db_mode mode, struct qt_error *error) {
@@ -95,8 +97,7 @@ static bool check_path(struct qt_db *db, enum qt_db_mode mode, struct qt_error *
     if (stat(db->path, &file)) {
         if (errno != ENOENT || mode != QT_DB_CREATE)
             return qt_fail(error, "%s: %s", db->path, strerror(errno));
-        make_parent_folders(db->path);
-        return true;
+        return make_parent_folders(db->path, error);
     }
     if (!S_ISREG(file.st_mode))
         return qt_fail(error, "%s: %s", db->path,

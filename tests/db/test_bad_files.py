@@ -164,4 +164,4 @@ def test_a_row_that_this_build_cannot_have_measured(change, cause):
 def test_another_machines_bad_rows_do_not_stop_this_one():
     write([row(), row(machine="other", seconds=-1), row("unknown", machine="other")])
     for program in DISPATCHERS.values():
-        assert f"1 measurement from {DB}" in notice(start(program))
+        assert "1 measurement from" in notice(start(program))

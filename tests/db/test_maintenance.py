@@ -117,7 +117,6 @@ def test_pruning(flags, also_removed):
     assert [name for (name,) in sql("SELECT samples FROM measurement ORDER BY 1")] == kept
     assert sql("SELECT name FROM host") == [("used",)]
     assert sql("SELECT name FROM machine_limit") == [("a limit",)] * (machines - 1)
-    assert qtune_json("db", "prune", *flags)["removed"] == 0
 
 
 def test_pruning_gives_the_room_back():

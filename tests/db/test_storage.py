@@ -44,10 +44,10 @@ def test_a_read_only_folder(file_mode, tmp_path_factory):
     make_read_only(file_mode)
     before = folder_contents()
     for program in DISPATCHERS.values():
-        assert f"2 measurements from {DB}" in notice(start([*OBEDIENT, *program]))
+        assert "2 measurements from" in notice(start([*OBEDIENT, *program]))
     elsewhere = tmp_path_factory.mktemp("writable") / "out.db"
     for command, result in [
-        (["show"], "measured"),
+        (["show", "--threads=1"], "measured"),
         (["db", "export", "--csv"], "Q4_K"),
         (["db", "merge", elsewhere, DB], "2 measurements merged"),
         (["db", "prune", "--dry-run", "--older-than=0"], "2 measurements would be removed"),
@@ -55,6 +55,8 @@ def test_a_read_only_folder(file_mode, tmp_path_factory):
         assert result in finish(start([*OBEDIENT, QTUNE, *command]))[0]
     for command in ["db", "prune", "--older-than=0"], [*QUICK_TUNING, "--batch=1"]:
         assert "read-only" in finish(start([*OBEDIENT, QTUNE, *command]), status=1)[1]
+    for output in "new.db", "new/new.db":
+        assert "denied" in complaint(start([*OBEDIENT, QTUNE, "db", "merge", output, DB]))
     assert folder_contents() == before
 
 

@@ -118,7 +118,7 @@ static int info(const struct qt_options *options) {
     struct qt_planner *planner = qt_need(qt_planner_load(&lab->settings, &host, QT_DB_READ));
     const struct qt_planner_status *database = qt_planner_status(planner);
     (options->json ? print_json : print_text)(lab, database);
-    const int status = database->fault ? qt_error("%s", database->message.text) : QT_EXIT_DONE;
+    const int status = database->fault ? qt_error("%s", database->cause.text) : QT_EXIT_DONE;
     qt_planner_free(planner);
     qt_lab_close(lab);
     return status;

@@ -42,7 +42,7 @@ static bool is_usable(const struct qt_lab *lab, struct qt_error *error) {
     const struct qt_plan_host host = qt_lab_plan_host(lab);
     struct qt_planner *planner = qt_need(qt_planner_load(&lab->settings, &host, QT_DB_READ));
     const bool usable = !qt_planner_status(planner)->fault;
-    *error = qt_planner_status(planner)->message;
+    *error = qt_planner_status(planner)->cause;
     qt_planner_free(planner);
     return usable;
 }

@@ -161,7 +161,7 @@ static int summarize(struct tuning *t) {
                                        t->threads, t->thread_count, settings.pack_bytes};
     int status = QT_EXIT_DONE;
     if (qt_planner_status(planner)->fault)
-        status = qt_error("%s", qt_planner_status(planner)->message.text);
+        status = qt_error("%s", qt_planner_status(planner)->cause.text);
     else
         qt_print_summary(t->options, &t->ledger, &advisor, &t->tally);
     qt_planner_free(planner);
