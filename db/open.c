@@ -1,6 +1,7 @@
 // Opening a file: recognising it and migrating it.
 #include <endian.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,7 +80,8 @@ static bool move_to_memory(struct qt_db *db, struct qt_error *error) {
     return ok;
 }
 
-static bool make_parent_folders(const char *path, struct qt_error *error) {
+// SQLite could make the file, but would then blame any failure on its absence.
+static bool make_file(const char *path, struct qt_error *error) {
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s", path);
     for (char *slash = folder; (slash = strchr(slash + 1, '/')); *slash = '/') {
@@ -87,7 +89,10 @@ static bool make_parent_folders(const char *path, struct qt_error *error) {
         if (access(folder, F_OK) && mkdir(folder, 0777) && errno != EEXIST)
             return qt_fail(error, "%s: cannot make its folder: %s", path, strerror(errno));
     }
-    return true;
+    const int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (file >= 0)
+        close(file);
+    return file >= 0 || errno == EEXIST || qt_fail(error, "%s: %s", path, strerror(errno));
 }
 
 static bool check_path(struct qt_db *db, enum qt_db_mode mode, struct qt_error *error) {
@@ -97,7 +102,7 @@ static bool check_path(struct qt_db *db, enum qt_db_mode mode, struct qt_error *
     if (stat(db->path, &file)) {
         if (errno != ENOENT || mode != QT_DB_CREATE)
             return qt_fail(error, "%s: %s", db->path, strerror(errno));
-        return make_parent_folders(db->path, error);
+        return make_file(db->path, error);
     }
     if (!S_ISREG(file.st_mode))
         return qt_fail(error, "%s: %s", db->path,
