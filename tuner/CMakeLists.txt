@@ -24,7 +24,7 @@ add_library(qt_tuner STATIC
   info/info.c
   inspect/inspect.c
   show/chart.c show/figures.c show/html.c show/json.c show/report.c show/show.c show/text.c
-  show/words.c
+  show/colours.c show/map.c show/words.c
   tune/advice.c tune/ledger.c tune/schedule.c tune/summary.c tune/tune.c
   validate/agreement.c validate/child.c validate/evidence.c validate/folder.c validate/markdown.c
   validate/server.c validate/validate.c validate/workload.c

@@ -1,4 +1,4 @@
-// Line charts as inline SVG: x on a logarithmic axis, y from zero.
+// Line charts as inline SVG: both axes are logarithmic, so that one token shows as well as 512.
 #pragma once
 
 #include <stdio.h>
@@ -7,15 +7,19 @@ struct qt_point {
     double x, y;
 };
 
-struct qt_chart {
-    FILE *out;
-    double least_x, most_x, most_y;
+struct qt_span {
+    double least, most;
 };
 
-// Draws the axes, with a tick at each point's x. `title` is for screen readers. Labels, names and
-// classes are the program's own words, and are not escaped.
+struct qt_chart {
+    FILE *out;
+    double least_x, most_x, least_y, most_y;
+};
+
+// Draws the axes, with a tick at each point's x. Titles, labels, names and classes
+// are the program's own words, and are not escaped.
 struct qt_chart qt_chart_begin(FILE *out, const char *title, const char *x_label,
-                               const struct qt_point *ticks, int tick_count, double most_y);
+                               const struct qt_point *ticks, int tick_count, struct qt_span y);
 void qt_chart_end(const struct qt_chart *chart);
 
 // `style` is a CSS class. The points of a line with a `name` are marked, and say what they are.

@@ -2,13 +2,12 @@
 #include "tuner/show/figures.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "tuner/show/chart.h"
-#include "tuner/show/words.h"
+#include "tuner/show/colours.h"
 
-enum { MAX_POINTS = 64, MAP_OCTAVES = 10 };
+enum { MAX_POINTS = 64 };
 static const double GIGA = 1e9;
 
 // Rising in x.
@@ -22,45 +21,15 @@ static void add_point(struct line *line, double x, double y) {
         line->at[line->count++] = (struct qt_point){x, y};
 }
 
-static double highest(const struct line *line, double so_far) {
+static const struct qt_span no_span = {INFINITY, 0};
+
+static void widen(struct qt_span *span, const struct line *line) {
     for (int i = 0; i < line->count; i++)
-        so_far = fmax(so_far, line->at[i].y);
-    return so_far;
+        *span = (struct qt_span){fmin(span->least, line->at[i].y), fmax(span->most, line->at[i].y)};
 }
 
 static double speed(const struct qt_shape *shape, int64_t n, double seconds) {
     return 2.0 * shape->m * shape->k * n / seconds / GIGA;
-}
-
-static bool is_dispatched(const struct qt_entry *entry, const struct qt_variant *variant) {
-    for (int i = 0; i < entry->ranges.count; i++)
-        if (entry->ranges.at[i].choice.variant == variant)
-            return true;
-    return false;
-}
-
-static bool is_ever_dispatched(const struct qt_report *report, const struct qt_variant *variant) {
-    for (int i = 0; i < report->entry_count; i++)
-        if (is_dispatched(&report->entries[i], variant))
-            return true;
-    return false;
-}
-
-// A dispatched variant has one colour on the whole page.
-static const char *colour(const struct qt_report *report, const struct qt_variant *variant,
-                          const char *name) {
-    static const char *const classes[] = {"c0", "c1", "c2", "c3", "c4",
-                                          "c5", "c6", "c7", "c8", "c9"};
-    if (!variant)
-        return strcmp(name, QT_HANDOFF_HOST) ? "vecdot" : "host";
-    size_t rank = 0;
-    for (int i = 0; qt_variant_at(i) != variant; i++)
-        rank += is_ever_dispatched(report, qt_variant_at(i));
-    return classes[rank % QT_COUNT(classes)];
-}
-
-static void add_key(FILE *out, const char *style, const char *name) {
-    fprintf(out, "<span class='key %s'><i></i>%s</span> ", style, name);
 }
 
 static double limit_of(const struct qt_report *report, const char *name, int threads) {
@@ -100,94 +69,102 @@ static struct line line_of(struct rows rows, const char *name) {
     return line;
 }
 
-// No product is faster than the int8 peak, nor, from memory, than its weights can be read.
+// The thread count at which the shape was measured that is nearest to the entry's.
+static int nearest_threads(const struct qt_report *report, const struct qt_entry *entry) {
+    const struct rows rows = rows_of(report, &entry->plan->shape, 0);
+    int nearest = 0;
+    for (const struct qt_timing *at = rows.first; at != rows.end; at++)
+        if ((int64_t)nearest * at->threads < (int64_t)entry->threads * entry->threads)
+            nearest = at->threads;
+    return nearest;
+}
+
+// No product is faster than the int8 peak, nor, from memory, than the file's blocks can be read.
+// An unknown limit is infinite, and the other is drawn as far as `ceiling`.
 static struct line roof_of(const struct qt_report *report, const struct qt_shape *shape,
                            int threads, const struct line *ticks, double ceiling) {
     const double peak = limit_of(report, QT_LIMIT_INT8, threads) / GIGA;
     const double read_seconds = (double)shape->m * qt_row_bytes(shape->format, shape->k) /
                                 limit_of(report, QT_LIMIT_READ, threads);
     const double per_column = speed(shape, 1, read_seconds);
-    const double top = isfinite(peak) ? peak : ceiling, knee = top / per_column;
     const double least = ticks->at[0].x, most = ticks->at[ticks->count - 1].x;
+    const double knee = fmin(fmax((isfinite(peak) ? peak : ceiling) / per_column, least), most);
+    const double corners[] = {least, knee, isfinite(peak) ? most : knee};
     struct line roof = {0};
-    for (int i = 0; least * exp2(i / 4.0) < fmin(knee, most) && i < MAX_POINTS - 2; i++)
-        add_point(&roof, least * exp2(i / 4.0), per_column * least * exp2(i / 4.0));
-    if (knee < most && (roof.count || isfinite(peak)))
-        add_point(&roof, fmax(knee, least), top);
-    if (isfinite(peak) || knee >= most)
-        add_point(&roof, most, fmin(top, per_column * most));
+    for (size_t i = 0; i < QT_COUNT(corners) && isfinite(fmin(peak, per_column)); i++)
+        add_point(&roof, corners[i], fmin(peak, per_column * corners[i]));
     return roof;
 }
 
+// NULL for a variant that the entry never dispatches.
 static const char *style_of(const struct qt_report *report, const struct qt_entry *entry,
-                            const struct qt_variant *variant, const char *name) {
-    return !variant || is_dispatched(entry, variant) ? colour(report, variant, name) : NULL;
+                            const char *name) {
+    return !qt_variant_named(name) || qt_entry_dispatches(entry, name) ? qt_colour_of(report, name)
+                                                                       : NULL;
 }
 
-// The handoffs, and then the variants. NULL past the last.
-static const char *candidate_at(int index, const struct qt_variant **variant) {
-    static const char *const handoffs[] = {QT_HANDOFF_VECDOT, QT_HANDOFF_HOST};
-    const int count = QT_COUNT(handoffs);
-    *variant = qt_variant_at(index - count);
-    return index < count ? handoffs[index] : *variant ? (*variant)->name : NULL;
+// The slowest losers are left below the axis, where they cannot flatten the rest.
+static struct qt_span span_of(const struct qt_report *report, const struct qt_entry *entry,
+                              struct rows rows) {
+    struct qt_span all = no_span, coloured = no_span;
+    const char *name;
+    for (int i = 0; (name = qt_listed_candidate(i)); i++) {
+        const struct line line = line_of(rows, name);
+        widen(&all, &line);
+        if (line.count && style_of(report, entry, name))
+            widen(&coloured, &line);
+    }
+    return (struct qt_span){coloured.most ? coloured.least : all.least, all.most};
 }
 
 static void draw_candidates(const struct qt_chart *chart, const struct qt_report *report,
                             const struct qt_entry *entry, struct rows rows, bool coloured) {
-    const struct qt_variant *variant;
     const char *name;
-    for (int i = 0; (name = candidate_at(i, &variant)); i++) {
-        const char *style = style_of(report, entry, variant, name);
+    for (int i = 0; (name = qt_listed_candidate(i)); i++) {
         const struct line line = line_of(rows, name);
+        const char *style = line.count ? style_of(report, entry, name) : NULL;
         if (coloured == (style != NULL))
             qt_chart_line(chart, line.at, line.count, style ? style : "other", name);
     }
 }
 
-static void add_speed_keys(FILE *out, const struct qt_report *report, const struct qt_entry *entry,
-                           struct rows rows) {
-    const struct qt_variant *variant;
+static void draw_speed_keys(FILE *out, const struct qt_report *report, const struct qt_entry *entry,
+                            struct rows rows) {
     const char *name;
-    for (int i = 0; (name = candidate_at(i, &variant)); i++) {
-        const char *style = style_of(report, entry, variant, name);
-        if (style && line_of(rows, name).count)
-            add_key(out, style, name);
-    }
-    add_key(out, "other", "not dispatched");
+    for (int i = 0; (name = qt_listed_candidate(i)); i++)
+        if (line_of(rows, name).count && style_of(report, entry, name))
+            qt_draw_key(out, style_of(report, entry, name), name);
+    qt_draw_key(out, "other", "not dispatched");
 }
 
 void qt_draw_speed(FILE *out, const struct qt_report *report, const struct qt_entry *entry) {
     const struct qt_shape *shape = &entry->plan->shape;
-    const int threads = qt_plan_explain(entry->plan, true, 1, entry->threads).source_threads;
-    const struct rows rows = rows_of(report, shape, threads ? threads : entry->threads);
+    const int threads = nearest_threads(report, entry);
+    const struct rows rows = rows_of(report, shape, threads);
     const struct line ticks = line_of(rows, NULL);
     if (!ticks.count)
         return;
-    double most = 0;
-    for (const struct qt_timing *at = rows.first; at != rows.end; at++)
-        most = at->failed ? most : fmax(most, speed(shape, at->n, at->seconds));
-    const struct line roof = roof_of(report, shape, rows.first->threads, &ticks, most);
+    struct qt_span span = span_of(report, entry, rows);
+    const struct line roof = roof_of(report, shape, threads, &ticks, span.most);
+    widen(&span, &roof);
 
-    char label[64];
-    snprintf(label, sizeof label, "n, on %d thread%s", rows.first->threads,
-             rows.first->threads == 1 ? "" : "s");
+    char title[64];
+    snprintf(title, sizeof title, "Speed on %d thread%s", threads, threads == 1 ? "" : "s");
     fputs("<figure>", out);
-    const struct qt_chart chart =
-        qt_chart_begin(out, "speed against n", label, ticks.at, ticks.count, highest(&roof, most));
+    const struct qt_chart chart = qt_chart_begin(out, title, "n", ticks.at, ticks.count, span);
     for (int i = 1; i < entry->ranges.count; i++)
         if (entry->ranges.at[i].choice.variant != entry->ranges.at[i - 1].choice.variant)
             qt_chart_marker(&chart, (double)entry->ranges.at[i].first_n - 0.5);
     qt_chart_line(&chart, roof.at, roof.count, "limit", NULL);
-    if (roof.count &&
-        roof.at[roof.count - 1].y == limit_of(report, QT_LIMIT_INT8, rows.first->threads) / GIGA)
+    if (roof.count && roof.at[roof.count - 1].y == limit_of(report, QT_LIMIT_INT8, threads) / GIGA)
         qt_chart_label(&chart, roof.at[roof.count - 1], "int8 peak");
     draw_candidates(&chart, report, entry, rows, false);
     draw_candidates(&chart, report, entry, rows, true);
     qt_chart_end(&chart);
     fputs("<figcaption>", out);
-    add_speed_keys(out, report, entry, rows);
+    draw_speed_keys(out, report, entry, rows);
     if (roof.count)
-        add_key(out, "limit", "memory bandwidth, then int8 peak");
+        qt_draw_key(out, "limit", "memory bandwidth, then int8 peak");
     fputs("</figcaption></figure>\n", out);
 }
 
@@ -202,7 +179,8 @@ static void find_scaling(const struct qt_plan *plan, struct rows rows, struct sc
         if (at->n != scaling->n)
             continue;
         const struct qt_choice choice = qt_plan_explain(plan, true, at->n, at->threads);
-        if (!choice.seconds || choice.source_threads != at->threads || choice.source_n != at->n)
+        if (!choice.seconds || choice.source.m != at->shape.m || choice.source.k != at->shape.k ||
+            choice.source_threads != at->threads || choice.source_n != at->n)
             continue;
         add_point(&scaling->own, at->threads, speed(&plan->shape, at->n, choice.seconds));
         if (choice.host_seconds)
@@ -220,12 +198,13 @@ void qt_draw_scaling(FILE *out, const struct qt_report *report, const struct qt_
         add_point(&ticks, at->threads, 0);
     }
     const int count = ends[0].n < ends[1].n ? 2 : 1;
-    double most = 0;
+    struct qt_span span = no_span;
     for (int i = 0; i < count; i++) {
         find_scaling(entry->plan, rows, &ends[i]);
-        most = highest(&ends[i].own, highest(&ends[i].host, most));
+        widen(&span, &ends[i].own);
+        widen(&span, &ends[i].host);
     }
-    if (ticks.count < 2 || !most)
+    if (ends[0].own.count < 2 && ends[1].own.count < 2)
         return;
 
     static const char *const own_styles[] = {"small", "large"};
@@ -233,7 +212,7 @@ void qt_draw_scaling(FILE *out, const struct qt_report *report, const struct qt_
     char own_names[2][48], host_names[2][48];
     fputs("<figure>", out);
     const struct qt_chart chart =
-        qt_chart_begin(out, "speed against threads", "threads", ticks.at, ticks.count, most);
+        qt_chart_begin(out, "Thread scaling", "threads", ticks.at, ticks.count, span);
     for (int i = 0; i < count; i++) {
         snprintf(own_names[i], sizeof *own_names, "dispatched, n = %lld", (long long)ends[i].n);
         snprintf(host_names[i], sizeof *host_names, "llama.cpp, n = %lld", (long long)ends[i].n);
@@ -243,45 +222,9 @@ void qt_draw_scaling(FILE *out, const struct qt_report *report, const struct qt_
     qt_chart_end(&chart);
     fputs("<figcaption>", out);
     for (int i = 0; i < count; i++) {
-        add_key(out, own_styles[i], own_names[i]);
+        qt_draw_key(out, own_styles[i], own_names[i]);
         if (ends[i].host.count)
-            add_key(out, host_styles[i], host_names[i]);
+            qt_draw_key(out, host_styles[i], host_names[i]);
     }
     fputs("</figcaption></figure>\n", out);
-}
-
-// Percent of the map's width to the left of n.
-static double map_place(double n) {
-    return fmin(100, 100 * log2(n) / MAP_OCTAVES);
-}
-
-void qt_draw_dispatch_map(FILE *out, const struct qt_report *report) {
-    fputs("<div class='scroll'><table class='map'><tr><th>weights<th>held<th><div class='bar'>",
-          out);
-    for (int octave = 0; octave < MAP_OCTAVES; octave++)
-        fprintf(out, "<span style='width:%g%%'>%s%d</span>", map_place(2),
-                octave ? "" : "n = ", 1 << octave);
-    fputs("</div>\n", out);
-    for (int i = 0; i < report->entry_count; i++) {
-        const struct qt_entry *entry = &report->entries[i];
-        fprintf(out, "<tr><td><a href='#plan%d'>%s</a><td>%s<td><div class='bar'>", i,
-                qt_entry_title(entry).text, qt_hold_name(entry->plan->hold));
-        for (int j = 0; j < entry->ranges.count; j++) {
-            const struct qt_range *range = &entry->ranges.at[j];
-            const struct qt_choice *choice = &range->choice;
-            fprintf(out,
-                    "<span class='piece %s %s' style='width:%.2f%%' title='n = %s: %s, %s'></span>",
-                    colour(report, choice->variant, choice->name), qt_basis_name(choice->basis),
-                    map_place((double)range->last_n + 1) - map_place((double)range->first_n),
-                    qt_range_words(range).text, choice->name, qt_basis_name(choice->basis));
-        }
-        fputs("</div>\n", out);
-    }
-    fputs("</table></div>\n<p>", out);
-    const struct qt_variant *variant;
-    const char *name;
-    for (int i = 0; (name = candidate_at(i, &variant)); i++)
-        if (is_ever_dispatched(report, variant))
-            add_key(out, colour(report, variant, name), name);
-    fputs("</p>\n", out);
 }

@@ -24,13 +24,18 @@ static const char head[] =
     ".ranges{font-size:13px}.ranges td{border-top:1px solid var(--rule)}\n"
     ".number{text-align:right;font-variant-numeric:tabular-nums}\n"
     ".map{width:100%}.map tr>:last-child{width:100%;min-width:460px;padding-right:0}\n"
-    ".bar{display:flex;height:20px}.piece{background:var(--c);box-shadow:inset -1px 0 "
-    "var(--page)}\n"
-    ".borrowed{opacity:.6}"
-    ".default{background:repeating-linear-gradient(135deg,var(--c) 0 3px,transparent 3px 6px)}\n"
+    ".bar{display:flex;height:22px}.bar span{flex:none;box-sizing:border-box;padding-left:4px;"
+    "font-size:11px;line-height:22px;overflow:hidden;text-overflow:ellipsis}\n"
+    ".tick{border-left:1px solid var(--rule)}\n"
+    ".piece{--tint:color-mix(in srgb,var(--c) 40%,var(--page));background:var(--tint);"
+    "box-shadow:inset -2px 0 var(--page),inset 0 -4px var(--c)}\n"
+    ".borrowed{background:none}"
+    ".default{background:repeating-linear-gradient(135deg,var(--tint) 0 2px,transparent 2px 6px);"
+    "box-shadow:inset -2px 0 var(--page)}\n"
     ".figures{display:flex;flex-wrap:wrap;gap:8px 32px;margin:12px 0}\n"
     "figure{margin:0;flex:0 1 520px}figcaption{font-size:12px}\n"
-    "svg text{font-size:11px;fill:var(--faint)}.grid{stroke:var(--rule)}\n"
+    "svg text{font-size:11px;fill:var(--faint)}svg "
+    ".title{fill:var(--text)}.grid{stroke:var(--rule)}\n"
     "polyline{fill:none;stroke:var(--c);stroke-width:2}circle{fill:var(--c)}\n"
     ".crossover{stroke:var(--faint);stroke-dasharray:2 3}\n"
     ".key{white-space:nowrap;margin-right:12px}"
@@ -43,6 +48,7 @@ static const char head[] =
     ".small{--c:#b5651d}.large{--c:#5560c8}\n"
     ".c0{--c:#0b7bc1}.c1{--c:#e69f00}.c2{--c:#009e73}.c3{--c:#cc79a7}.c4{--c:#56b4e9}"
     ".c5{--c:#d55e00}.c6{--c:#8c62d6}.c7{--c:#9aa813}.c8{--c:#8c564b}.c9{--c:#17becf}\n"
+    ".c10{--c:#d6249f}.c11{--c:#4b6b2f}\n"
     "</style>\n<h1>qtune report</h1>\n";
 
 static void put_text(FILE *out, const char *text) {
@@ -73,8 +79,8 @@ static void put_facts(FILE *out, const struct qt_report *report) {
             fprintf(out, "<tr><th>%s<td>", peak ? "int8 peak" : "memory");
         else
             fputs(", ", out);
-        fprintf(out, "%.1f %s on %d thread%s", limit->value / 1e9, peak ? "GOP/s" : "GB/s",
-                limit->threads, limit->threads == 1 ? "" : "s");
+        fprintf(out, "%.*f %s on %d thread%s", limit->value < 1e11, limit->value / 1e9,
+                peak ? "GOP/s" : "GB/s", limit->threads, limit->threads == 1 ? "" : "s");
     }
     fputs("</table>\n", out);
 }
@@ -121,13 +127,15 @@ void qt_show_html(const struct qt_report *report, FILE *out) {
     fputs(head, out);
     put_facts(out, report);
     fputs("<h2>Dispatch map</h2>\n<p class='note'>What multiplies each matrix, by the number of "
-          "tokens n. Solid is measured or forced, pale is borrowed from a near shape or thread "
-          "count, and hatched is a default.</p>\n",
+          "tokens n. A filled bar is measured or forced, an underlined one is borrowed from a near "
+          "shape or thread count, and a hatched one is a default. The figures are the gain over "
+          "llama.cpp for one token and for a prompt of 512.</p>\n",
           out);
     qt_draw_dispatch_map(out, report);
     fputs("<h2>Choices</h2>\n<p class='note'>Dotted uprights are crossovers, where the dispatched "
           "variant changes. Weights that fit a cache can pass the memory limit. Thread scaling is "
-          "drawn where several thread counts were tuned.</p>\n",
+          "drawn where several thread counts were tuned. A margin is how much longer the runner-up "
+          "takes, and a tie is one within the noise.</p>\n",
           out);
     for (int i = 0; i < report->entry_count; i++)
         put_entry(out, report, i);

@@ -57,10 +57,13 @@ void qt_show_json(const struct qt_report *report) {
     json_t *plans = json_array(), *failed = json_array();
     for (int i = 0; i < report->entry_count; i++)
         json_array_append_new(plans, entry_json(&report->entries[i]));
-    for (const struct qt_timing *at = NULL; (at = qt_next_failure(report->planner, at));)
-        json_array_append_new(failed, json_pack("{s:s, s:s, s:b}", "format",
-                                                qt_formats[at->shape.format].name, "variant",
-                                                at->name, "stale", at->stale));
+    for (int i = 0; i < report->failure_count; i++) {
+        const struct qt_timing *timing = report->failures[i].timing;
+        json_array_append_new(failed, json_pack("{s:s, s:s, s:b, s:o}", "format",
+                                                qt_formats[timing->shape.format].name, "variant",
+                                                timing->name, "stale", timing->stale, "cause",
+                                                qt_json_text(report->failures[i].cause)));
+    }
     json_t *database = json_pack(
         "{s:o, s:i, s:i, s:O}", "path", qt_json_text(*status->path ? status->path : NULL), "rows",
         status->rows, "stale_rows", status->stale_rows, "other_machines", report->other_machines);

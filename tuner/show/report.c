@@ -69,17 +69,32 @@ double qt_workload_gain(const struct qt_plan *plan) {
     return ratio(plan->seconds[QT_HOLD_HOST], plan->seconds[plan->hold]);
 }
 
-const struct qt_timing *qt_next_failure(const struct qt_planner *planner,
-                                        const struct qt_timing *last) {
+enum qt_hold qt_rival_hold(const struct qt_plan *plan) {
+    enum qt_hold rival = plan->hold;
+    for (enum qt_hold hold = 0; hold < QT_HOLD_HOST && plan->seconds[plan->hold]; hold++)
+        if (hold != plan->hold && plan->seconds[hold] &&
+            (rival == plan->hold || plan->seconds[hold] < plan->seconds[rival]))
+            rival = hold;
+    return rival;
+}
+
+void qt_find_failures(struct qt_report *report) {
     int count;
-    const struct qt_timing *timings = qt_planner_timings(planner, &count);
-    for (int i = last ? (int)(last - timings) + 1 : 0; i < count; i++) {
-        bool first = timings[i].failed;
-        for (int j = i - 1; first && j >= 0 && timings[j].shape.format == timings[i].shape.format;
-             j--)
-            first = !timings[j].failed || timings[j].name != timings[i].name;
-        if (first)
-            return &timings[i];
+    const struct qt_timing *timings = qt_planner_timings(report->planner, &count);
+    for (int i = 0; i < count; i++) {
+        const struct qt_timing *timing = &timings[i];
+        bool is_new = timing->failed;
+        for (int j = 0; is_new && j < report->failure_count; j++) {
+            const struct qt_timing **listed = &report->failures[j].timing;
+            is_new =
+                (*listed)->name != timing->name || (*listed)->shape.format != timing->shape.format;
+            if (!is_new && (*listed)->stale)
+                *listed = timing;
+        }
+        if (!is_new)
+            continue;
+        report->failures = qt_need(
+            reallocarray(report->failures, report->failure_count + 1, sizeof *report->failures));
+        report->failures[report->failure_count++] = (struct qt_reported_failure){.timing = timing};
     }
-    return NULL;
 }

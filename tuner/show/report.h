@@ -28,6 +28,12 @@ struct qt_entry {
     struct qt_ranges refused; // for the others; none if there are no others
 };
 
+// One for each format and candidate that has failed.
+struct qt_reported_failure {
+    const struct qt_timing *timing;
+    char cause[256];
+};
+
 struct qt_report {
     const struct qt_lab *lab;
     const struct qt_planner *planner;
@@ -36,6 +42,8 @@ struct qt_report {
     int entry_count;
     struct qt_limit *limits; // this machine's, by QT_LIMIT_* name; `machine` is NULL
     int limit_count;
+    struct qt_reported_failure *failures;
+    int failure_count;
     json_t *other_machines; // in the file: objects with "key" and "identity"
 };
 
@@ -53,9 +61,11 @@ double qt_margin(const struct qt_choice *choice);
 double qt_gain(const struct qt_choice *choice);      // the host's time over the winner's
 double qt_workload_gain(const struct qt_plan *plan); // the same for the whole workload
 
-// A failed candidate: the first timing of each format and name. NULL after the last.
-const struct qt_timing *qt_next_failure(const struct qt_planner *planner,
-                                        const struct qt_timing *last);
+// The fastest measured hold but the plan's own and the host's; the plan's own if there is none.
+enum qt_hold qt_rival_hold(const struct qt_plan *plan);
+
+// Lists the planner's failures, without their causes.
+void qt_find_failures(struct qt_report *report);
 
 void qt_show_text(const struct qt_report *report);
 void qt_show_json(const struct qt_report *report);

@@ -34,20 +34,39 @@ static bool add_machine(const char *key, const char *name, const char *identity,
     return true;
 }
 
+static bool add_cause(const struct qt_measurement *row, void *context, struct qt_error *error) {
+    (void)error;
+    const struct qt_report *report = context;
+    for (int i = 0; row->failure && i < report->failure_count; i++) {
+        struct qt_reported_failure *failure = &report->failures[i];
+        const struct qt_timing *timing = failure->timing;
+        if (row->measured_at == timing->measured_at && !strcmp(row->variant, timing->name) &&
+            !strcmp(row->format, qt_formats[timing->shape.format].name))
+            snprintf(failure->cause, sizeof failure->cause, "%s", row->failure);
+    }
+    return true;
+}
+
 // What the file holds beside the planner's rows.
 static bool read_the_rest(struct qt_report *report, struct qt_error *error) {
     const char *path = qt_planner_status(report->planner)->path;
     if (!*path)
         return true;
+    qt_find_failures(report);
+    const char *key = report->lab->machine.key;
     struct qt_db *db = qt_db_open(path, QT_DB_READ, error);
-    const bool ok = db && qt_db_limits(db, report->lab->machine.key, add_limit, report, error) &&
-                    qt_db_machines(db, add_machine, report, error);
+    const bool ok =
+        db && qt_db_limits(db, key, add_limit, report, error) &&
+        (!report->failure_count || qt_db_measurements(db, key, add_cause, report, error)) &&
+        qt_db_machines(db, add_machine, report, error);
     qt_db_close(db);
     return ok;
 }
 
 // Replaces the groups with the shapes that were measured in their formats, if there are any.
-static void take_measured_shapes(const struct qt_planner *planner, struct qt_targets *targets) {
+// A format that was asked for by name stays even without.
+static void take_measured_shapes(const struct qt_planner *planner, bool by_name,
+                                 struct qt_targets *targets) {
     int count, found = 0;
     const struct qt_timing *timings = qt_planner_timings(planner, &count);
     struct qt_model_group *groups = NULL;
@@ -63,6 +82,10 @@ static void take_measured_shapes(const struct qt_planner *planner, struct qt_tar
             groups[found++] = (struct qt_model_group){
                 .format = shape->format, .m = shape->m, .k = shape->k, .experts = shape->experts};
             last = shape;
+        }
+        if (!last && by_name) {
+            groups = qt_need(reallocarray(groups, found + 1, sizeof *groups));
+            groups[found++] = targets->groups[target];
         }
     }
     if (!found)
@@ -118,7 +141,7 @@ static int present(const struct qt_options *options, struct qt_report *report,
     if (!targets->count)
         qt_note("nothing to show: %s", qt_targets_why_none(targets));
     if (!report->model && !options->shape_count)
-        take_measured_shapes(report->planner, targets);
+        take_measured_shapes(report->planner, options->formats != 0, targets);
 
     const struct qt_numbers likeliest = {1, {report->lab->machine.thread_counts[0].threads}};
     const struct qt_numbers *threads = options->threads.count ? &options->threads : &likeliest;
@@ -152,6 +175,7 @@ static int show_targets(const struct qt_options *options, struct qt_targets *tar
         qt_plan_free(report.entries[i].plan);
     free(report.entries);
     free(report.limits);
+    free(report.failures);
     json_decref(report.other_machines);
     qt_planner_free(planner);
     qt_lab_close(lab);

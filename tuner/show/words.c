@@ -41,6 +41,10 @@ struct qt_words qt_hold_words(const struct qt_entry *entry) {
             entry->matrices);
     if (plan->hold != QT_HOLD_HOST && !isnan(qt_workload_gain(plan)))
         add(&words, "; %.2fx llama.cpp over the workload", qt_workload_gain(plan));
+    const enum qt_hold rival = qt_rival_hold(plan);
+    if (rival != plan->hold)
+        add(&words, "; %s would take %+.0f%%", qt_hold_name(rival),
+            100 * (plan->seconds[rival] / plan->seconds[plan->hold] - 1));
     return words;
 }
 
@@ -136,9 +140,11 @@ json_t *qt_report_facts(const struct qt_report *report) {
         add_fact(facts, "model", qt_text("%s", report->model->files[i].path));
     add_fact(facts, "workload", qt_text("%s", qt_workload_name(lab->settings.workload)));
     add_memory_fact(report, facts);
-    for (const struct qt_timing *at = NULL; (at = qt_next_failure(report->planner, at));)
+    for (int i = 0; i < report->failure_count; i++) {
+        const struct qt_timing *timing = report->failures[i].timing;
         add_fact(facts, "failed",
-                 qt_text("%s for %s%s", at->name, qt_formats[at->shape.format].name,
-                         at->stale ? " (stale)" : ""));
+                 qt_text("%s for %s%s: %s", timing->name, qt_formats[timing->shape.format].name,
+                         timing->stale ? " (stale)" : "", report->failures[i].cause));
+    }
     return facts;
 }

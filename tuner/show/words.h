@@ -8,7 +8,7 @@ struct qt_words {
 };
 
 struct qt_words qt_entry_title(const struct qt_entry *entry); // "Q4_K 768x3072, 2 threads"
-// "packed (measured), 12.7 MiB; 1.90x llama.cpp over the workload"
+// "packed (measured), 12.7 MiB; 1.90x llama.cpp over the workload; native would take +40%"
 struct qt_words qt_hold_words(const struct qt_entry *entry);
 struct qt_words qt_range_words(const struct qt_range *range); // "1", "2-5" or "6+"
 

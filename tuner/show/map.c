@@ -1,0 +1,67 @@
+// The dispatch map. Only the registry's names and numbers reach it, so nothing needs escaping.
+#include <math.h>
+
+#include "tuner/show/colours.h"
+#include "tuner/show/figures.h"
+#include "tuner/show/words.h"
+
+enum { OCTAVES = 10, PROMPT_N = 512, EXPERT_PROMPT_N = 32 };
+
+// Percent of the map's width to the left of n.
+static double place(double n) {
+    return fmin(100, 100 * log2(n) / OCTAVES);
+}
+
+static void draw_gain(FILE *out, const struct qt_entry *entry, int64_t n) {
+    const struct qt_choice choice = qt_plan_explain(entry->plan, true, n, entry->threads);
+    if (isnan(qt_gain(&choice)))
+        fputs("<td class='number'>-", out);
+    else
+        fprintf(out, "<td class='number'>%.2fx", qt_gain(&choice));
+}
+
+static bool has_one_thread_count(const struct qt_report *report) {
+    return report->entry_count &&
+           report->entries[0].threads == report->entries[report->entry_count - 1].threads;
+}
+
+static void draw_row(FILE *out, const struct qt_report *report, int index) {
+    const struct qt_entry *entry = &report->entries[index];
+    fprintf(out, "<tr><td><a href='#plan%d'>%s</a><td>%s", index,
+            has_one_thread_count(report) ? qt_group_label(entry->group).text
+                                         : qt_entry_title(entry).text,
+            qt_hold_name(entry->plan->hold));
+    draw_gain(out, entry, 1);
+    draw_gain(out, entry, entry->plan->shape.experts ? EXPERT_PROMPT_N : PROMPT_N);
+    fputs("<td><div class='bar'>", out);
+    for (int i = 0; i < entry->ranges.count; i++) {
+        const struct qt_range *range = &entry->ranges.at[i];
+        const char *name = range->choice.name, *basis = qt_basis_name(range->choice.basis);
+        fprintf(out,
+                "<span class='piece %s %s' style='width:%.2f%%' title='n = %s: %s, %s'>%s</span>",
+                qt_colour_of(report, name), basis,
+                place((double)range->last_n + 1) - place((double)range->first_n),
+                qt_range_words(range).text, name, basis, name);
+    }
+    fputs("</div>\n", out);
+}
+
+void qt_draw_dispatch_map(FILE *out, const struct qt_report *report) {
+    fputs("<div class='scroll'><table class='map'><tr><th>weights", out);
+    if (has_one_thread_count(report))
+        fprintf(out, ", %d thread%s", report->entries->threads,
+                report->entries->threads == 1 ? "" : "s");
+    fputs("<th>held<th class='number'>token<th class='number'>prompt<th><div class='bar'>", out);
+    for (int octave = 0; octave < OCTAVES; octave++)
+        fprintf(out, "<span class='tick' style='width:%g%%'>%s%d</span>", place(2),
+                octave ? "" : "n = ", 1 << octave);
+    fputs("</div>\n", out);
+    for (int i = 0; i < report->entry_count; i++)
+        draw_row(out, report, i);
+    fputs("</table></div>\n<p>", out);
+    const char *name;
+    for (int i = 0; (name = qt_listed_candidate(i)); i++)
+        if (qt_report_dispatches(report, name))
+            qt_draw_key(out, qt_colour_of(report, name), name);
+    fputs("</p>\n", out);
+}
