@@ -1,11 +1,23 @@
+# Nothing here has a second thread.
+if(QTUNE_SANITIZE MATCHES thread)
+  return()
+endif()
+
 add_library(qt_test_db STATIC files.c)
 target_link_libraries(qt_test_db PUBLIC qt_db qt_test_child)
 
-foreach(suite merge resources schema topology)
+foreach(suite schema topology)
   qtune_test(db_${suite} SOURCES test_${suite}.c LIBRARIES qt_test_db)
 endforeach()
 target_compile_definitions(test_db_schema PRIVATE
   QT_VERSION_1="${CMAKE_CURRENT_SOURCE_DIR}/version1.db")
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+foreach(suite merge resources)
+  qtune_test(db_${suite} SOURCES test_${suite}.c LIBRARIES qt_test_db)
+endforeach()
 qtune_test(db_durability SOURCES test_durability.c mishap.c LIBRARIES qt_test_db)
 
 # With its own loader, whose system-wide file lies in the scratch folder.
@@ -26,13 +38,14 @@ if(IS_DIRECTORY /dev/shm)
 endif()
 
 # The commands run in the plain build, where the hook can be preloaded, and under AddressSanitizer.
-if(CMAKE_CROSSCOMPILING OR NOT (QTUNE_PLAIN_BUILD OR QTUNE_SANITIZE MATCHES address))
+if(NOT (QTUNE_PLAIN_BUILD OR QTUNE_SANITIZE MATCHES address))
   return()
 endif()
 add_executable(db_notice notice.c)
 target_link_libraries(db_notice PRIVATE qtune_static)
+set(hooked ${PROJECT_BINARY_DIR}/tests/dispatch/ggml_program)
 set(programs TEST_QTUNE=$<TARGET_FILE:qtune> TEST_NOTICE=$<TARGET_FILE:db_notice>
-    $<$<TARGET_EXISTS:ggml_program>:TEST_GGML_PROGRAM=${PROJECT_BINARY_DIR}/tests/dispatch/ggml_program>)
+    $<$<TARGET_EXISTS:ggml_program>:TEST_GGML_PROGRAM=${hooked}>)
 add_test(NAME db_commands COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
          ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(db_commands PROPERTIES ENVIRONMENT "${programs}" TIMEOUT 900)

@@ -44,27 +44,34 @@ def races(threads=1, **changes):
     ]
 
 
-def table(*arguments, **settings):
-    """The rows of the printed tables, by their range of n."""
+def printed(n, *arguments, **settings):
+    """The printed row whose range holds n, without that range."""
     lines = qtune("show", *arguments, **settings).splitlines()
-    cells = [re.split(r"  +", line.strip()) for line in lines]
-    return {found[0]: found[1:] for found in cells if len(found) == 8}
+    rows = [re.split(r"  +", line.strip()) for line in lines if re.match(r" *\d", line)]
+    return [cells[1:] for cells in rows if int(re.match(r"\d+", cells[0])[0]) <= n][-1]
 
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "model.gguf"
     maker = Path(__file__).parent.parent / "tools/random_model.py"
-    subprocess.check_call([sys.executable, "-B", maker, path, "--format=Q4_K"])
+    subprocess.check_call([sys.executable, "-B", maker, path, "--format=Q4_K", "--layers=4"])
     return path
 
 
 def test_winner_runner_up_margin_gain_and_memory():
     write(races())
-    rows = table("--threads=1")
-    assert rows["1-5"] == [GEMV, "1", "100.0", ROWDOT, "+50%", "2.00x", "measured"]
-    assert rows["128+"] == [PACKED, "512", "10000.0", STANDARD, "+25%", "3.00x", "measured"]
-    assert rows["16-127"] == [PACKED, "-", "-", "-", "-", "-", "default"]
+    assert printed(1, "--threads=1") == [GEMV, "1", "100.0", ROWDOT, "+50%", "2.00x", "measured"]
+    assert printed(512, "--threads=1") == [
+        PACKED,
+        "512",
+        "10000.0",
+        STANDARD,
+        "+25%",
+        "3.00x",
+        "measured",
+    ]
+    assert printed(64, "--threads=1") == [PACKED, "-", "-", "-", "-", "-", "default"]
 
     [plan] = qtune_json("show", "--threads=1")["plans"]
     assert (plan["hold"], plan["basis"], plan["reads_original"]) == ("packed", "measured", False)
@@ -83,23 +90,23 @@ def test_winner_runner_up_margin_gain_and_memory():
 
 def test_each_basis():
     write(races())
-    borrowed = table("--threads=1", "--format=Q4_K", "--shape=2048x2048")["1-5"]
+    borrowed = printed(1, "--threads=1", "--format=Q4_K", "--shape=2048x2048")
     assert (borrowed[2], borrowed[-1]) == ("200.0", "borrowed from 1024x2048")
-    assert table("--threads=3")["1-5"][-1] == "borrowed from 1 thread"
-    assert table("--threads=1", QTUNE_VARIANT="rowdot")["1+"][-1] == "forced"
+    assert printed(1, "--threads=3")[-1] == "borrowed from 1 thread"
+    assert printed(1, "--threads=1", QTUNE_VARIANT="rowdot")[-1] == "forced"
     plans = qtune_json("show", "--threads=1", "--format=Q4_K,Q8_0")["plans"]
     assert {plan["format"]: plan["basis"] for plan in plans} == {
         "Q4_K": "measured",
         "Q8_0": "default",
     }
     sql("UPDATE measurement SET revision = 'old'")
-    assert table("--threads=1")["1-5"][-1] == "measured, stale"
+    assert printed(1, "--threads=1")[-1] == "measured, stale"
 
 
 def test_a_margin_within_the_noise_is_a_tie():
     write(races())
     sql("UPDATE measurement SET seconds = 0.0102, spread = 0.1 WHERE seconds = 0.0125")
-    assert table("--threads=1")["128+"][4] == "tie, +2%"
+    assert printed(512, "--threads=1")[4] == "tie, +2%"
 
 
 def test_a_failure_is_listed_once_with_its_cause_and_never_chosen():
@@ -117,11 +124,17 @@ def test_a_model_under_a_memory_budget(model):
     write(races())
     arguments = ["show", "--threads=1", "--model", model]
     plans = qtune_json(*arguments)["plans"]
-    assert sum(plan["matrices"] for plan in plans) == 2 * 7 + 1
+    assert sum(plan["matrices"] for plan in plans) == 4 * 7 + 1
     assert all(plan["packed_matrices"] == plan["matrices"] for plan in plans)
-    assert {plan["hold"] for plan in qtune_json(*arguments, QTUNE_PACK_MB="0")["plans"]} == {
-        "native"
-    }
+    assert sum(plan["pack_bytes"] for plan in plans) > 2**20
+
+    plans = qtune_json(*arguments, QTUNE_PACK_MB="1")["plans"]
+    assert 2**19 < sum(plan["pack_bytes"] for plan in plans) <= 2**20
+    refused = [span["variant"] for plan in plans for span in plan["ranges_without_pack"]]
+    assert refused and all(name.endswith("-native") for name in refused)
+    assert "Where the budget refuses the pack" in qtune(*arguments, QTUNE_PACK_MB="1")
+    plans = qtune_json(*arguments, QTUNE_PACK_MB="0")["plans"]
+    assert {plan["hold"] for plan in plans} == {"native"}
 
 
 class Page(HTMLParser):
@@ -170,7 +183,7 @@ def test_the_page_draws_what_was_measured():
     assert {"Thread scaling, GOP/s", "dispatched, n = 1: 83.9 GOP/s"} <= set(page.texts)
 
     pieces = page.of_class("piece")
-    assert pieces[0]["title"] == f"n = 1-5: {GEMV}, measured"
+    assert pieces[0]["title"] == f"n = 1: {GEMV}, measured"
     assert sum(float(piece["style"][6:-1]) for piece in pieces) == pytest.approx(100, abs=0.1)
     assert page.texts[page.texts.index("packed") + 1 :][:2] == ["2.00x", "3.00x"]
 
