@@ -1,1 +1,28 @@
 qtune_test(tuner_race SOURCES race.c LIBRARIES qt_measure)
+qtune_test(tuner_choice SOURCES choice.c LIBRARIES qt_dispatch)
+qtune_test(tuner_sampling SOURCES sampling.c LIBRARIES qt_measure)
+qtune_test(tuner_crew SOURCES crew.c LIBRARIES qt_measure)
+
+# The rest runs the command beside a libggml, which ThreadSanitizer cannot see into.
+if(CMAKE_CROSSCOMPILING OR QTUNE_SANITIZE MATCHES thread)
+  return()
+endif()
+
+add_executable(qtune_simulated ${PROJECT_SOURCE_DIR}/tuner/main.c simulated.c)
+target_link_options(qtune_simulated PRIVATE LINKER:--wrap=clock_gettime,--wrap=qt_worker_ask)
+add_executable(qtune_faulty ${PROJECT_SOURCE_DIR}/tuner/main.c faulty.c)
+target_link_options(qtune_faulty PRIVATE LINKER:--wrap=qt_drive)
+target_link_libraries(qtune_simulated PRIVATE qt_tuner)
+target_link_libraries(qtune_faulty PRIVATE qt_tuner)
+
+set(environment QTUNE_BUILD=${PROJECT_BINARY_DIR} QTUNE_TEST_GGML_DIR=${QTUNE_TEST_GGML_DIR}
+                PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools PYTHONDONTWRITEBYTECODE=1)
+set(suites simulated command)
+if(QTUNE_PLAIN_BUILD)
+  list(APPEND suites memory)
+endif()
+foreach(suite IN LISTS suites)
+  add_test(NAME tuner_${suite} COMMAND ${Python3_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider
+           ${CMAKE_CURRENT_SOURCE_DIR}/test_${suite}.py)
+  set_tests_properties(tuner_${suite} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
+endforeach()

@@ -55,7 +55,7 @@ static bool choose_all(struct qt_bench *bench) {
                               qt_need(qt_planner_untuned(&lab->settings, &hosts[i]))};
     const struct qt_planner_status *status = qt_planner_status(planners->tuned);
     const bool ok = !status->fault;
-    qt_note("%s", status->message.text);
+    qt_note("%s", ok ? status->message.text : status->cause.text);
     for (int i = 0; ok && i < bench->count; i++)
         choose(lab, planners, &bench->cases[i]);
     for (int i = 0; i < 2; i++) {

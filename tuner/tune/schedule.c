@@ -112,17 +112,37 @@ static double share_of_group(const struct qt_schedule *schedule, int first) {
            (1 - BY_WORK) / groups;
 }
 
-static enum qt_outcome run_slice(const struct qt_schedule *schedule, int first, int end) {
+// What the essential tasks have taken so far.
+struct pace {
+    double seconds;
+    int tasks;
+};
+
+static double reserve_for_essentials(const struct qt_schedule *schedule, int first,
+                                     const struct pace *pace) {
+    int waiting = 0;
+    for (int i = first; i < schedule->count; i++)
+        waiting += schedule->tasks[i].essential && !schedule->tasks[i].done;
+    return waiting * pace->seconds / QT_MAX(pace->tasks, 1);
+}
+
+static enum qt_outcome run_slice(const struct qt_schedule *schedule, int first, int end,
+                                 struct pace *pace) {
     const double start = schedule->now(schedule->context);
     const double slice = (schedule->deadline - start) * share_of_group(schedule, first);
     bool ran_any = false;
     for (int i = first; i < end; i++) {
         struct qt_task *task = &schedule->tasks[i];
         const double now = schedule->now(schedule->context), left = start + slice - now;
-        if (task->done || (ran_any && left <= 0 && !task->essential))
+        if (task->done)
             continue;
         if (now >= schedule->deadline)
             return QT_OUTCOME_OUT_OF_TIME;
+        const bool can_wait =
+            (ran_any && left <= 0) ||
+            now + reserve_for_essentials(schedule, end, pace) > schedule->deadline;
+        if (can_wait && !task->essential)
+            continue;
         const double effort = qt_task_effort(task);
         const double allowance = fmax(left * effort / effort_left(schedule, i, end),
                                       fmin(USEFUL_SECONDS * effort, slice / 2));
@@ -131,16 +151,19 @@ static enum qt_outcome run_slice(const struct qt_schedule *schedule, int first, 
         if (outcome != QT_OUTCOME_DONE)
             return outcome;
         task->done = ran_any = true;
+        pace->seconds += task->essential ? schedule->now(schedule->context) - now : 0;
+        pace->tasks += task->essential;
     }
     return QT_OUTCOME_DONE;
 }
 
 enum qt_outcome qt_run_schedule(const struct qt_schedule *schedule) {
+    struct pace pace = {0};
     while (effort_left(schedule, 0, schedule->count) > 0) {
         for (int first = 0, end; first < schedule->count; first = end) {
             end = end_of_group(schedule, first);
             const enum qt_outcome outcome = effort_left(schedule, first, end) > 0
-                                                ? run_slice(schedule, first, end)
+                                                ? run_slice(schedule, first, end, &pace)
                                                 : QT_OUTCOME_DONE;
             if (outcome != QT_OUTCOME_DONE)
                 return outcome;

@@ -38,6 +38,6 @@ struct qt_schedule {
     void *context;
 };
 
-// Gives each group a slice of the time by its share of the work. What does not fit into a slice
-// waits until all groups have had theirs.
+// Gives each group a slice of the time by its share of the work. What does not fit into a slice,
+// or would crowd out a later group's essential tasks, waits until all groups have had theirs.
 enum qt_outcome qt_run_schedule(const struct qt_schedule *schedule);

@@ -1,0 +1,244 @@
+// The rules that turn stored times into a plan. Portable variants are on every CPU.
+#include "dispatch/plan.h"
+
+#include "tests/support/unit.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define GEMV "gemv/portable/16x4-packed"
+#define PACKED "standard/portable/16x4-packed"
+#define NATIVE "standard/portable/16x4-native"
+#define ROWDOT "rowdot/portable/1x4-native"
+#define VECDOT QT_HANDOFF_VECDOT
+#define HOST QT_HANDOFF_HOST
+
+static const struct qt_shape square = {QT_Q4_K, 4096, 4096, false};
+
+struct fixture {
+    struct qt_settings settings;
+    struct qt_machine machine;
+    struct qt_db *db;
+    // Of the rows that are stored next.
+    struct qt_shape shape;
+    int threads;
+    double spread;
+
+    struct qt_planner *planner;
+    struct qt_plan *plan;
+};
+
+static int set_up(void **state) {
+    struct fixture *f = *state = calloc(1, sizeof *f);
+    struct qt_error error;
+    *f = (struct fixture){.settings = {.db = "choice-XXXXXX", .pack_bytes = INT64_MAX},
+                          .shape = square,
+                          .threads = 4};
+    close(mkstemp(f->settings.db));
+    f->db = qt_db_open(f->settings.db, QT_DB_CREATE, &error);
+    return !f->db || !qt_this_machine(&f->machine, &error);
+}
+
+static void forget_plan(struct fixture *f) {
+    qt_plan_free(f->plan);
+    qt_planner_free(f->planner);
+}
+
+static int tear_down(void **state) {
+    struct fixture *f = *state;
+    forget_plan(f);
+    qt_db_close(f->db);
+    unlink(f->settings.db);
+    free(f);
+    return 0;
+}
+
+struct time {
+    const char *name;
+    double milliseconds; // 0: it failed
+};
+
+#define STORE(f, n, ...) store(f, n, (const struct time[]){__VA_ARGS__, {0}})
+
+static void store(struct fixture *f, int n, const struct time *times) {
+    struct qt_measurement rows[8];
+    int count = 0;
+    for (const struct time *at = times; at->name; at++)
+        rows[count++] = (struct qt_measurement){
+            .format = qt_formats[f->shape.format].name,
+            .m = f->shape.m,
+            .k = f->shape.k,
+            .experts = f->shape.experts,
+            .threads = f->threads,
+            .n = n,
+            .variant = at->name,
+            .revision = qt_variant_named(at->name) ? qt_variant_revision() : f->machine.key,
+            .seconds = 1e-3 * at->milliseconds,
+            .spread = f->spread,
+            .samples = at->milliseconds ? 9 : 0,
+            .failure = at->milliseconds ? NULL : "wrong result"};
+    struct qt_error error;
+    if (!qt_db_store(f->db, &f->machine, rows, count, &error))
+        fail_msg("%s", error.text);
+}
+
+static enum qt_hold plan(struct fixture *f, struct qt_shape shape, int threads) {
+    forget_plan(f);
+    f->planner = qt_planner_load(&f->settings, &(struct qt_plan_host){.present = true}, QT_DB_READ);
+    assert_false(qt_planner_status(f->planner)->fault);
+    f->plan = qt_plan_new(f->planner, &shape, threads, f->settings.pack_bytes);
+    return f->plan->hold;
+}
+
+static const char *lookup(const struct fixture *f, bool has_pack, int n, int threads) {
+    const struct qt_variant *variant = qt_plan_lookup(f->plan, has_pack, n, threads);
+    assert_ptr_equal(variant, qt_plan_explain(f->plan, has_pack, n, threads).variant);
+    return variant ? variant->name : f->plan->hold == QT_HOLD_HOST ? HOST : VECDOT;
+}
+
+static const char *at(const struct fixture *f, int n) {
+    return lookup(f, true, n, 4);
+}
+
+static void store_a_winning_pack(struct fixture *f) {
+    STORE(f, 1, {GEMV, 1}, {PACKED, 3}, {ROWDOT, 4}, {VECDOT, 2}, {HOST, 2});
+    STORE(f, 512, {PACKED, 100}, {NATIVE, 150}, {VECDOT, 400}, {HOST, 300});
+}
+
+static void each_n_gets_its_own_winner(void **state) {
+    struct fixture *f = *state;
+    store_a_winning_pack(f);
+    STORE(f, 2, {GEMV, 3}, {PACKED, 2}, {VECDOT, 4});
+    STORE(f, 16, {GEMV, 5}, {PACKED, 6}, {VECDOT, 20});
+    assert_int_equal(plan(f, square, 4), QT_HOLD_PACKED);
+    assert_int_equal(f->plan->basis, QT_BASIS_MEASURED);
+    assert_false(f->plan->reads_original);
+    assert_string_equal(at(f, 1), GEMV);
+    assert_string_equal(at(f, 2), PACKED);
+    assert_string_equal(at(f, 16), GEMV);
+    assert_string_equal(at(f, 20), GEMV);
+    assert_string_equal(at(f, 100000), PACKED);
+}
+
+static void a_challenger_must_beat_the_default_by_more_than_the_noise(void **state) {
+    struct fixture *f = *state;
+    store_a_winning_pack(f);
+    STORE(f, 2, {GEMV, 2}, {PACKED, 1.99}, {VECDOT, 9});
+    STORE(f, 3, {GEMV, 2}, {PACKED, 1.9}, {VECDOT, 9});
+    f->spread = 0.1;
+    STORE(f, 4, {GEMV, 2}, {PACKED, 1.9}, {VECDOT, 9});
+    plan(f, square, 4);
+    assert_string_equal(at(f, 2), GEMV);
+    assert_string_equal(at(f, 3), PACKED);
+    assert_string_equal(at(f, 4), GEMV);
+}
+
+static void a_tie_goes_to_the_hold_that_needs_less_memory(void **state) {
+    struct fixture *f = *state;
+    STORE(f, 1, {GEMV, 0.995}, {ROWDOT, 1}, {VECDOT, 2}, {HOST, 2});
+    STORE(f, 512, {PACKED, 99.5}, {NATIVE, 100}, {VECDOT, 400}, {HOST, 300});
+    assert_int_equal(plan(f, square, 4), QT_HOLD_NATIVE);
+    STORE(f, 512, {PACKED, 90});
+    assert_int_equal(plan(f, square, 4), QT_HOLD_PACKED);
+}
+
+static void the_blocks_stay_beside_a_pack_only_for_a_clear_gain(void **state) {
+    struct fixture *f = *state;
+    store_a_winning_pack(f);
+    STORE(f, 1, {VECDOT, 0.97});
+    assert_int_equal(plan(f, square, 4), QT_HOLD_PACKED);
+    assert_string_equal(at(f, 1), GEMV);
+    STORE(f, 1, {VECDOT, 0.9});
+    assert_int_equal(plan(f, square, 4), QT_HOLD_PACKED);
+    assert_string_equal(at(f, 1), VECDOT);
+    assert_true(f->plan->reads_original);
+}
+
+static void the_workload_decides_where_no_hold_wins_both(void **state) {
+    struct fixture *f = *state;
+    store_a_winning_pack(f);
+    STORE(f, 1, {HOST, 0.5});
+    assert_int_equal(plan(f, square, 4), QT_HOLD_PACKED);
+    f->settings.workload = QT_GENERATE;
+    assert_int_equal(plan(f, square, 4), QT_HOLD_HOST);
+    assert_string_equal(at(f, 512), HOST);
+    STORE(f, 512, {HOST, 120});
+    f->settings.workload = QT_BALANCED;
+    assert_int_equal(plan(f, square, 4), QT_HOLD_HOST);
+    f->settings.workload = QT_PROMPT;
+    assert_int_equal(plan(f, square, 4), QT_HOLD_PACKED);
+}
+
+static void without_its_pack_a_tensor_takes_the_best_of_the_rest(void **state) {
+    struct fixture *f = *state;
+    store_a_winning_pack(f);
+    plan(f, square, 4);
+    assert_string_equal(lookup(f, false, 1, 4), VECDOT);
+    assert_string_equal(lookup(f, false, 512, 4), NATIVE);
+    f->settings.pack_bytes = 0;
+    assert_int_equal(plan(f, square, 4), QT_HOLD_NATIVE);
+    assert_int_equal(f->plan->pack_bytes, 0);
+}
+
+static void the_nearest_shape_and_thread_count_are_borrowed(void **state) {
+    struct fixture *f = *state;
+    store_a_winning_pack(f);
+    f->threads = 32;
+    store_a_winning_pack(f);
+    STORE(f, 1, {PACKED, 0.5});
+    f->threads = 4;
+    f->shape.k = 256;
+    store_a_winning_pack(f);
+    STORE(f, 1, {PACKED, 0.5});
+
+    plan(f, (struct qt_shape){QT_Q4_K, 4096, 3072, false}, 4);
+    assert_int_equal(f->plan->basis, QT_BASIS_BORROWED);
+    assert_string_equal(lookup(f, true, 1, 6), GEMV);
+    assert_string_equal(lookup(f, true, 1, 24), PACKED);
+    plan(f, (struct qt_shape){QT_Q4_K, 4096, 512, false}, 4);
+    assert_string_equal(at(f, 1), PACKED);
+    plan(f, (struct qt_shape){QT_Q5_K, 4096, 4096, false}, 4);
+    assert_int_equal(f->plan->basis, QT_BASIS_DEFAULT);
+}
+
+static void one_failure_bars_a_variant_from_the_whole_format(void **state) {
+    struct fixture *f = *state;
+    store_a_winning_pack(f);
+    f->shape.m = 64;
+    STORE(f, 3, {GEMV, 0});
+    for (int forced = 0; forced < 2; forced++) {
+        snprintf(f->settings.variant, sizeof f->settings.variant, "%s", forced ? GEMV : "");
+        plan(f, square, 4);
+        for (int n = 1; n < 600; n++)
+            assert_string_not_equal(at(f, n), GEMV);
+    }
+}
+
+static void a_forced_variant_runs_however_slow_it_is(void **state) {
+    struct fixture *f = *state;
+    store_a_winning_pack(f);
+    snprintf(f->settings.variant, sizeof f->settings.variant, "rowdot");
+    assert_int_equal(plan(f, square, 4), QT_HOLD_NATIVE);
+    assert_int_equal(f->plan->basis, QT_BASIS_FORCED);
+    assert_string_equal(at(f, 1), ROWDOT);
+    assert_string_equal(at(f, 512), ROWDOT);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(each_n_gets_its_own_winner),
+        TEST(a_challenger_must_beat_the_default_by_more_than_the_noise),
+        TEST(a_tie_goes_to_the_hold_that_needs_less_memory),
+        TEST(the_blocks_stay_beside_a_pack_only_for_a_clear_gain),
+        TEST(the_workload_decides_where_no_hold_wins_both),
+        TEST(without_its_pack_a_tensor_takes_the_best_of_the_rest),
+        TEST(the_nearest_shape_and_thread_count_are_borrowed),
+        TEST(one_failure_bars_a_variant_from_the_whole_format),
+        TEST(a_forced_variant_runs_however_slow_it_is),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

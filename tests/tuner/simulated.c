@@ -1,0 +1,114 @@
+// Linked into qtune with --wrap, it replaces the clock and the workers by a model: the whole
+// command then runs at once and always alike, and the true best candidate is known.
+//
+// SIM_FASTEST    the candidate that beats all others
+// SIM_SLOWDOWN   how many times slower than usual everything is
+// SIM_BUSY       another process disturbs two samples in three
+// SIM_HANGS      the variant that never answers
+// SIM_INTERRUPT  the simulated second at which Ctrl-C is pressed
+// SIM_REPORT     a file that gets the simulated seconds and the number of requests
+#include "tuner/measure/targets.h"
+#include "variants/reference.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+// Multiply-adds per second and thread. Other variants reach 40% to 80% of the fastest one.
+static const double VARIANT_RATE = 100e9, HOST_RATE = 25e9, VECDOT_RATE = 10e9;
+static const double PEAK_OPERATIONS = 400e9, READ_BYTES = 40e9, PROBE_SECONDS = 1e-4;
+static const double CHECK_SECONDS = 3e-3, LOAD_SECONDS = 0.1;
+
+static double now;
+static int requests;
+
+int __real_clock_gettime(clockid_t clock, struct timespec *time);
+enum qt_answer __real_qt_worker_ask(struct qt_worker *worker, const struct qt_request *request,
+                                    double until, struct qt_reply *reply);
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *time) {
+    if (clock != CLOCK_MONOTONIC)
+        return __real_clock_gettime(clock, time);
+    *time = (struct timespec){(time_t)now, (long)(1e9 * (now - (double)(time_t)now))};
+    return 0;
+}
+
+static double number_in(const char *variable, double otherwise) {
+    const char *text = getenv(variable);
+    return text ? strtod(text, NULL) : otherwise;
+}
+
+static bool is_named_in(const char *variable, const struct qt_candidate *candidate) {
+    const char *name = getenv(variable);
+    return name && (candidate->variant || qt_runs_in_ggml(candidate)) &&
+           !strcmp(name, qt_candidate_name(candidate));
+}
+
+static double uniform(uint64_t *state) {
+    return (double)(qt_random(state) >> 11) * 0x1p-53;
+}
+
+static double rate_of(const struct qt_candidate *candidate, int n) {
+    if (is_named_in("SIM_FASTEST", candidate))
+        return VARIANT_RATE;
+    if (qt_runs_in_ggml(candidate))
+        return (candidate->kind == QT_KIND_HOST ? HOST_RATE : VECDOT_RATE) / (candidate->host + 1);
+    uint64_t hash = n;
+    for (const char *c = candidate->variant->name; *c; c++)
+        hash = 31 * hash + *c;
+    return VARIANT_RATE * (0.4 + 0.4 * uniform(&hash));
+}
+
+static void answer(const struct qt_request *request, struct qt_reply *reply) {
+    static uint64_t noise;
+    const struct qt_trial *trial = &request->trial;
+    const struct qt_subject *subject = &trial->subject;
+    const enum qt_kind kind = request->candidate.kind;
+    *reply = (struct qt_reply){.seconds = PROBE_SECONDS, .path = "simulated"};
+    if (kind == QT_KIND_PEAK || kind == QT_KIND_READ) {
+        reply->work = PROBE_SECONDS * (kind == QT_KIND_PEAK ? PEAK_OPERATIONS : READ_BYTES);
+        return;
+    }
+    // One column is bound by memory, and gains nothing from threads.
+    const int threads = trial->n == 1 ? 1 : trial->threads;
+    reply->seconds = (double)(subject->rows * subject->matrices * subject->group->k) * trial->n /
+                     (threads * rate_of(&request->candidate, trial->n)) *
+                     number_in("SIM_SLOWDOWN", 1) * (0.998 + 0.004 * uniform(&noise));
+    if (getenv("SIM_BUSY") && uniform(&noise) < 2.0 / 3) {
+        reply->seconds *= 1.5 + uniform(&noise);
+        reply->waited = reply->seconds * request->repeats / 2;
+    }
+}
+
+static double setup_seconds(const struct qt_request *request) {
+    static struct qt_subject held;
+    const struct qt_subject *subject = &request->trial.subject;
+    const bool same = held.group == subject->group && held.rows == subject->rows &&
+                      held.rotation_bytes == subject->rotation_bytes;
+    held = *subject;
+    return (same ? 0 : LOAD_SECONDS) + (request->repeats ? 0 : CHECK_SECONDS);
+}
+
+enum qt_answer __wrap_qt_worker_ask(struct qt_worker *worker, const struct qt_request *request,
+                                    double until, struct qt_reply *reply) {
+    requests++;
+    if (now >= number_in("SIM_INTERRUPT", until)) {
+        raise(SIGINT);
+        return __real_qt_worker_ask(worker, request, until, reply);
+    }
+    answer(request, reply);
+    const double end = now + setup_seconds(request) + reply->seconds * QT_MAX(request->repeats, 1);
+    const bool in_time = end <= until && !is_named_in("SIM_HANGS", &request->candidate);
+    now = in_time ? end : until + 1e-6;
+    return in_time ? QT_ANSWERED : QT_UNANSWERED;
+}
+
+__attribute__((destructor)) static void report(void) {
+    const char *path = getenv("SIM_REPORT");
+    FILE *file = path ? fopen(path, "w") : NULL;
+    if (file) {
+        fprintf(file, "%f %d\n", now, requests);
+        fclose(file);
+    }
+}
