@@ -156,8 +156,8 @@ static void print_text(const struct summary *s) {
         qt_inspect_print_left(&s->advisor->targets->model);
     putchar('\n');
     if (qt_lab_host(lab) >= 0)
-        qt_line("Gains are over llama.cpp's own path in %s.",
-                lab->hosts[qt_lab_host(lab)].info.name);
+        qt_line("Gains are over llama.cpp's own path in %s, built with %s.",
+                lab->hosts[qt_lab_host(lab)].info.name, lab->hosts[qt_lab_host(lab)].info.features);
     if (s->options->model_count)
         print_model_advice(s);
     for (int i = 0; i < s->ledger->failure_count; i++) {
