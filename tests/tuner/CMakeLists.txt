@@ -10,10 +10,10 @@ endif()
 
 add_executable(qtune_simulated ${PROJECT_SOURCE_DIR}/tuner/main.c simulated.c)
 target_link_options(qtune_simulated PRIVATE LINKER:--wrap=clock_gettime,--wrap=qt_worker_ask)
-add_executable(qtune_faulty ${PROJECT_SOURCE_DIR}/tuner/main.c faulty.c)
-target_link_options(qtune_faulty PRIVATE LINKER:--wrap=qt_drive)
+add_executable(qtune_with_faults ${PROJECT_SOURCE_DIR}/tuner/main.c faulty.c)
+target_link_options(qtune_with_faults PRIVATE LINKER:--wrap=qt_drive)
 target_link_libraries(qtune_simulated PRIVATE qt_tuner)
-target_link_libraries(qtune_faulty PRIVATE qt_tuner)
+target_link_libraries(qtune_with_faults PRIVATE qt_tuner)
 
 set(environment QTUNE_BUILD=${PROJECT_BINARY_DIR} QTUNE_TEST_GGML_DIR=${QTUNE_TEST_GGML_DIR}
                 PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools PYTHONDONTWRITEBYTECODE=1)

@@ -67,7 +67,7 @@ def simulated(tmp_path):
 
 @pytest.fixture
 def faulty(tmp_path):
-    return Qtune(BUILD / "tests/tuner/qtune_faulty", tmp_path)
+    return Qtune(BUILD / "tests/tuner/qtune_with_faults", tmp_path)
 
 
 @pytest.fixture(scope="session")
