@@ -29,25 +29,30 @@ static uint8_t scale_bits(const struct qt_format *f, uint8_t *bytes, int at) {
     return bits;
 }
 
-static int reach(const struct qt_format *f, const uint8_t *bytes, int sign) {
+static int reach(const struct qt_format *f, const uint8_t *bytes, enum extreme kind) {
+    static const int factors[][4] = {[HIGHEST_VALUES] = {1, 1, 1, 1},
+                                     [LOWEST_VALUES] = {-1, -1, -1, -1},
+                                     [HIGHEST_FIRST_PAIRS] = {1, 1, 0, 0},
+                                     [HIGHEST_SECOND_PAIRS] = {0, 0, 1, 1}};
     const struct qt_block block = decoded(f, bytes);
     int sum = 0;
     for (int i = 0; i < f->block; i++)
-        sum += sign * qt_value(f, block.codes[i]);
+        sum += factors[kind][i % 4] * qt_value(f, block.codes[i]);
     for (int g = 0; g < 16; g++)
         sum += abs(block.sub[g]) + block.sub_min[g];
     return sum;
 }
 
 // Gives one byte the best of a few patterns; a block's first grid indices get the best of all.
-static void improve(const struct qt_format *f, uint8_t *bytes, int at, uint8_t kept, int sign) {
+static void improve(const struct qt_format *f, uint8_t *bytes, int at, uint8_t kept,
+                    enum extreme kind) {
     static const uint8_t patterns[] = {0x00, 0xff, 0x77, 0x80, 0x7f};
     const bool every = f->grid && at < GRID_BYTES;
     uint8_t best = bytes[at];
-    int best_reach = reach(f, bytes, sign);
+    int best_reach = reach(f, bytes, kind);
     for (int i = 0; i < (every ? 256 : (int)sizeof patterns); i++) {
         bytes[at] = (best & kept) | ((every ? i : patterns[i]) & ~kept);
-        const int tried = reach(f, bytes, sign);
+        const int tried = reach(f, bytes, kind);
         if (tried > best_reach) {
             best_reach = tried;
             best = bytes[at];
@@ -64,9 +69,9 @@ void make_extreme(enum qt_format_id format, enum extreme kind, uint8_t *block) {
         block[at] = kind == NO_BITS_SET ? block[at] & kept[at] : block[at] | ~kept[at];
     }
     // Backwards: signs follow the indices that they belong to.
-    if (kind == HIGHEST_VALUES || kind == LOWEST_VALUES)
+    if (kind < ALL_BITS_SET)
         for (int at = f->block_bytes - 1; at >= 0; at--)
-            improve(f, block, at, kept[at], kind == HIGHEST_VALUES ? 1 : -1);
+            improve(f, block, at, kept[at], kind);
 }
 
 void draw_wild_scales(enum qt_format_id format, uint8_t *blocks) {
