@@ -22,6 +22,15 @@ obstacle_to() {
     fi
 }
 
+# Sets `spent` to the CPU seconds of this shell's children since the last call. Builds overlap with
+# tests, so the clock would not say where the time goes.
+count_cpu() {
+    local fields before=${cpu_so_far:-0}
+    read -ra fields <"/proc/$BASHPID/stat"
+    cpu_so_far=$(((fields[15] + fields[16]) / 100))
+    spent=$((cpu_so_far - before))
+}
+
 build_stage() {
     local options=(-DQTUNE_WERROR=ON -DQTUNE_TESTS=ON "-DPython3_EXECUTABLE=$venv/bin/python"
         "-DQTUNE_TEST_GGML_DIR=$(ggml_folder)")
@@ -31,19 +40,20 @@ build_stage() {
         nice -n 19 cmake --build --preset "$1" --parallel "$jobs"
 }
 
-# Prints a line for each stage when it is built: name, seconds, "built", "broken" or "skipped", why.
+# Prints a line for each stage when it is built: name, CPU seconds, built/broken/skipped, why.
 # It runs ahead of the tests at low priority, on whatever cores they leave idle.
 build_stages() {
-    local stage start obstacle result
+    local stage obstacle result
     for stage in "$@"; do
-        start=$SECONDS result=built
+        result=built
         obstacle=$(obstacle_to "$stage")
         if [ -n "$obstacle" ]; then
             result=skipped
         elif ! build_stage "$stage" >"$logs/$stage.log" 2>&1; then
             result=broken
         fi
-        echo "$stage $((SECONDS - start)) $result $obstacle"
+        count_cpu
+        echo "$stage $spent $result $obstacle"
     done </dev/null
 }
 
@@ -71,10 +81,9 @@ test_stage() {
 
 # Reads the lines of build_stages, and ends with a table of results and times.
 test_stages() {
-    local stage build_seconds result obstacle start rows=() status=0
+    local stage build_seconds result obstacle rows=() status=0
     while read -r stage build_seconds result obstacle; do
         echo "== $stage"
-        start=$SECONDS
         case $result in
         built) test_stage "$stage" ;;
         broken) cat "$logs/$stage.log" ;;
@@ -85,10 +94,11 @@ test_stages() {
         skipped) [ "${CI:-}" != true ] || { result="skipped, which fails with CI=true" status=1; } ;;
         *) status=1 ;;
         esac
-        rows+=("$stage" "$build_seconds" $((SECONDS - start)) "$result")
+        count_cpu
+        rows+=("$stage" "$build_seconds" "$spent" "$result")
     done
     echo
-    printf '%-14s %8s %8s  %s\n' stage "build s" "test s" result "${rows[@]}"
+    printf '%-14s %12s %12s  %s\n' stage "build CPU s" "test CPU s" result "${rows[@]}"
     return $status
 }
 
@@ -118,6 +128,6 @@ run_stages() {
     # The install test builds a clone, and finds these objects under its own paths.
     export CCACHE_BASEDIR=$root
     build_stages "${stages[@]}" | test_stages || status=1
-    echo "$SECONDS s in all, $setup_seconds s of them for set-up. Builds overlap with tests."
+    echo "$SECONDS s in all, $setup_seconds s of them for set-up."
     return $status
 }

@@ -31,7 +31,7 @@ static void describe_rows(json_t *rows, char *text, size_t size) {
 // `left` is a line of the summary's table of what is left to llama.cpp, or its start.
 static void assert_tunes(const char *models, const char *shapes, const char *left) {
     char arguments[256], stored[256] = "";
-    snprintf(arguments, sizeof arguments, "%s --batch 32 --threads 1", models);
+    snprintf(arguments, sizeof arguments, "%s --batch 32 --threads 1 --budget 800", models);
     unlink("tuning.db");
     if (qtune(arguments) != 0 || !strstr(out, left))
         fail_msg("%s:\n%s%s", models, out, err);

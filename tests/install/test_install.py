@@ -73,7 +73,7 @@ def model(place):
 def home(prefix, model, tmp_path_factory):
     """The variables of a user who has tuned the model."""
     home = {"HOME": tmp_path_factory.mktemp("home"), "XDG_DATA_HOME": ""}
-    case = ["--batch=16", "--threads=1"]
+    case = ["--batch=16", "--threads=1", "--budget=800"]
     summary = json.loads(run(prefix / "bin/qtune", "--model", model, *case, "--json", **home))
     assert summary["measured"] > 0
     assert Path(summary["database"]) == home["HOME"] / ".local/share/qtune/tuning.db"
