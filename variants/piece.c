@@ -60,8 +60,36 @@ static void find_weights(const struct qt_pass *pass, const struct qt_band *band,
     point_at_tiles(job, transcoded, qt_tile_bytes(job->format, QT_PACKED, job->depth));
 }
 
+// Spreads the prefetching of the weights that follow a piece over the multiplies of that piece.
+struct lookahead {
+    const uint8_t *at, *end;
+    int lines; // per unit of depth
+};
+
+static struct lookahead look_ahead(const struct qt_pass *pass, const struct qt_band *band,
+                                   int64_t first_row, int rows) {
+    const struct qt_problem *p = pass->problem;
+    const struct qt_kernel *kernel = pass->kernel;
+    const enum qt_layout layout = pass->variant->layout;
+    const int64_t next = first_row + rows, next_rows = QT_MIN(p->m - next, rows);
+    const size_t bytes = qt_matrix_bytes(p->format, layout, next_rows, p->k);
+    const size_t units = QT_DIV_UP(rows, kernel->rows) * QT_DIV_UP(band->columns, kernel->columns) *
+                         (p->k / QT_UNIT);
+    const uint8_t *at =
+        (const uint8_t *)band->product->weights + qt_matrix_bytes(p->format, layout, next, p->k);
+    return (struct lookahead){at, at + bytes, (int)QT_DIV_UP(bytes, units * QT_LINE)};
+}
+
+static void multiply(const struct qt_pass *pass, struct lookahead *ahead, struct qt_job *job) {
+    job->ahead = ahead->at;
+    job->ahead_lines = ahead->at < ahead->end ? ahead->lines : 0;
+    ahead->at += (size_t)job->ahead_lines * QT_LINE * (job->depth / QT_UNIT);
+    pass->kernel->multiply(job);
+}
+
 static void multiply_directly(const struct qt_pass *pass, const struct qt_band *band,
-                              int64_t first_row, int rows, struct qt_job *job) {
+                              int64_t first_row, int rows, struct lookahead *ahead,
+                              struct qt_job *job) {
     const struct qt_kernel *kernel = pass->kernel;
     job->depth = (int)pass->problem->k;
     job->first = true;
@@ -73,7 +101,7 @@ static void multiply_directly(const struct qt_pass *pass, const struct qt_band *
             job->columns = QT_MIN(band->columns - column, kernel->columns);
             job->activations = activations;
             prefetch_out(band, job, first_row + row, column);
-            kernel->multiply(job);
+            multiply(pass, ahead, job);
             copy_out(pass, band, job, first_row + row, column);
             activations += pass->scratch.tile_bytes;
         }
@@ -82,7 +110,7 @@ static void multiply_directly(const struct qt_pass *pass, const struct qt_band *
 
 // Unpacks the stack's panels from depth `start` on, and passes every tile of columns by them.
 static void multiply_slab(const struct qt_pass *pass, const struct qt_band *band, int64_t first_row,
-                          int rows, int64_t start, struct qt_job *job) {
+                          int rows, int64_t start, struct lookahead *ahead, struct qt_job *job) {
     const struct qt_kernel *kernel = pass->kernel;
     uint8_t *panels = pass->own + pass->scratch.panels;
     job->depth = (int)QT_MIN(pass->problem->k - start, pass->variant->depth);
@@ -108,7 +136,7 @@ static void multiply_slab(const struct qt_pass *pass, const struct qt_band *band
             job->rows = QT_MIN(rows - row, kernel->rows);
             if (last)
                 prefetch_out(band, job, first_row + row, column);
-            kernel->multiply(job);
+            multiply(pass, ahead, job);
             if (last)
                 copy_out(pass, band, job, first_row + row, column);
             if (!(last && job->first))
@@ -123,10 +151,11 @@ void qt_multiply_piece(const struct qt_pass *pass, const struct qt_band *band, i
                        int rows) {
     struct qt_job job = {.format = &qt_formats[pass->problem->format],
                          .sums = (float *)(pass->own + pass->scratch.sums)};
+    struct lookahead ahead = look_ahead(pass, band, first_row, rows);
     if (!pass->kernel->unpack) {
-        multiply_directly(pass, band, first_row, rows, &job);
+        multiply_directly(pass, band, first_row, rows, &ahead, &job);
         return;
     }
     for (int64_t start = 0; start < pass->problem->k; start += pass->variant->depth)
-        multiply_slab(pass, band, first_row, rows, start, &job);
+        multiply_slab(pass, band, first_row, rows, start, &ahead, &job);
 }

@@ -8,39 +8,82 @@ enum {
     AVX2 = QT_CPU_AVX2,
     AVXVNNI = AVX2 | QT_CPU_AVXVNNI,
     AVX512 = AVX2 | QT_CPU_AVX512VNNI,
+    AVX512_GFNI = AVX512 | QT_CPU_GFNI,
 };
 
-#define GEMV(min, max) QT_BIT(QT_PACKED), .stack = 1, .min_columns = (min), .max_columns = (max)
-#define PANELS(depth_, stack_) .depth = (depth_), .stack = (stack_), .min_columns = 4
+#define PACKED QT_BIT(QT_PACKED)
+#define EITHER QT_PACKED_OR_NATIVE
+#define GEMV(min, max) PACKED, .stack = 8, .min_columns = (min), .max_columns = (max)
+// A short panel stays in the first-level cache, which pays while unpacking counts. Long ones
+// stream from the second, and save passes over the sums.
+#define SHORT(layouts) layouts, .depth = 512, .stack = 1, .min_columns = 8
+#define LONG(layouts, depth_, stack_)                                                              \
+    layouts, .depth = (depth_), .stack = (stack_), .min_columns = 32
 
 const struct qt_listing qt_listings[] = {
-    {"gemv/avx2/32x1", AVX2, qt_gemv_avx2_32x1, GEMV(0, 2)},
-    {"gemv/avx2/16x4", AVX2, qt_gemv_avx2_16x4, GEMV(2, 32)},
-    {"standard/avx2/16x4", AVX2, qt_standard_avx2_16x4, QT_PACKED_OR_NATIVE, PANELS(2048, 4)},
+    {"gemv/avx2/16x1", AVX2, qt_gemv_avx2_16x1, GEMV(0, 2)},
+    {"gemv/avx2/16x2", AVX2, qt_gemv_avx2_16x2, GEMV(2, 4)},
+    {"gemv/avx2/16x4", AVX2, qt_gemv_avx2_16x4, GEMV(3, 32)},
+    {"standard/avx2/16x4k512", AVX2, qt_standard_avx2_16x4, SHORT(PACKED)},
+    {"standard/avx2/16x4k2048", AVX2, qt_standard_avx2_16x4, LONG(EITHER, 2048, 4)},
 
-    {"gemv/avxvnni/32x1", AVXVNNI, qt_gemv_avxvnni_32x1, GEMV(0, 2)},
-    {"gemv/avxvnni/16x4", AVXVNNI, qt_gemv_avxvnni_16x4, GEMV(2, 32)},
-    {"standard/avxvnni/16x4", AVXVNNI, qt_standard_avxvnni_16x4, QT_PACKED_OR_NATIVE,
-     PANELS(2048, 4)},
+    {"gemv/avxvnni/16x1", AVXVNNI, qt_gemv_avxvnni_16x1, GEMV(0, 2)},
+    {"gemv/avxvnni/16x4", AVXVNNI, qt_gemv_avxvnni_16x4, GEMV(2, 128)},
+    {"standard/avxvnni/16x3k2048", AVXVNNI, qt_standard_avxvnni_16x3, LONG(PACKED, 2048, 4)},
+    {"standard/avxvnni/16x4k2048", AVXVNNI, qt_standard_avxvnni_16x4, LONG(EITHER, 2048, 4)},
+    {"deep/avxvnni/16x4k2048", AVXVNNI, qt_deep_avxvnni_16x4, LONG(EITHER, 2048, 4)},
 
-    {"gemv/avx512vnni/64x1", AVX512, qt_gemv_avx512vnni_64x1, GEMV(0, 2)},
-    {"gemv/avx512vnni/32x4", AVX512, qt_gemv_avx512vnni_32x4, GEMV(2, 32)},
-    {"standard/avx512vnni/32x6", AVX512, qt_standard_avx512vnni_32x6, QT_PACKED_OR_NATIVE,
-     PANELS(4096, 2)},
-    {"deep/avx512vnni/32x6", AVX512, qt_deep_avx512vnni_32x6, QT_PACKED_OR_NATIVE, PANELS(4096, 2)},
+    {"gemv/avx512vnni/16x1", AVX512, qt_gemv_avx512vnni_16x1, GEMV(0, 2)},
+    {"gemv/avx512gfni/16x1", AVX512_GFNI, qt_gemv_avx512gfni_16x1, GEMV(0, 2)},
+    {"gemv/avx512vnni/16x2", AVX512, qt_gemv_avx512vnni_16x2, GEMV(2, 4)},
+    {"gemv/avx512vnni/16x4", AVX512, qt_gemv_avx512vnni_16x4, GEMV(3, 16)},
+    {"gemv/avx512vnni/16x8", AVX512, qt_gemv_avx512vnni_16x8, GEMV(5, 128)},
+    {"gemv/avx512vnni/32x4", AVX512, qt_gemv_avx512vnni_32x4, PACKED, .stack = 2, .min_columns = 3,
+     .max_columns = 128},
+    {"standard/avx512vnni/48x4k512", AVX512, qt_standard_avx512vnni_48x4, SHORT(EITHER)},
+    {"standard/avx512vnni/32x6k1024", AVX512, qt_standard_avx512vnni_32x6, LONG(PACKED, 1024, 2)},
+    {"standard/avx512vnni/32x6k4096", AVX512, qt_standard_avx512vnni_32x6, LONG(EITHER, 4096, 2)},
+    {"deep/avx512vnni/48x4k512", AVX512, qt_deep_avx512vnni_48x4, SHORT(PACKED)},
+    {"deep/avx512vnni/32x6k4096", AVX512, qt_deep_avx512vnni_32x6, LONG(EITHER, 4096, 2)},
     {0},
 };
 
-const struct qt_default qt_defaults[] = {
-    {"gemv/avx512vnni/64x1", QT_PACKED, 0, 1},     {"gemv/avx512vnni/32x4", QT_PACKED, 0, 16},
-    {"deep/avx512vnni/32x6", QT_PACKED, 0, 0},     {"standard/avx512vnni/32x6", QT_PACKED, 0, 0},
-    {"gemv/avxvnni/32x1", QT_PACKED, 0, 1},        {"gemv/avxvnni/16x4", QT_PACKED, 0, 8},
-    {"standard/avxvnni/16x4", QT_PACKED, 0, 0},    {"gemv/avx2/32x1", QT_PACKED, 0, 1},
-    {"gemv/avx2/16x4", QT_PACKED, 0, 8},           {"standard/avx2/16x4", QT_PACKED, 0, 0},
+// Formats that take so many steps to unpack that a panel pays from fewer columns on.
+#define INTRICATE                                                                                  \
+    (QT_BIT(QT_IQ1_M) | QT_BIT(QT_IQ2_XXS) | QT_BIT(QT_IQ2_XS) | QT_BIT(QT_IQ2_S) |                \
+     QT_BIT(QT_Q3_K) | QT_BIT(QT_Q5_0) | QT_BIT(QT_Q5_1) | QT_BIT(QT_Q5_K) | QT_BIT(QT_Q6_K))
 
-    {QT_HANDOFF_VECDOT, QT_NATIVE, 0, 16},         {"deep/avx512vnni/32x6", QT_NATIVE, 0, 0},
-    {"standard/avx512vnni/32x6", QT_NATIVE, 0, 0}, {"standard/avxvnni/16x4", QT_NATIVE, 0, 0},
-    {"standard/avx2/16x4", QT_NATIVE, 0, 0},       {0},
+// Measured on Zen 5.
+const struct qt_default qt_defaults[] = {
+    {"gemv/avx512gfni/16x1", QT_PACKED, 0, 1},
+    {"gemv/avx512vnni/16x1", QT_PACKED, 0, 1},
+    {"gemv/avx512vnni/16x2", QT_PACKED, 0, 2},
+    {"gemv/avx512vnni/16x4", QT_PACKED, 0, 4},
+    {"gemv/avx512vnni/16x8", QT_PACKED, 0, 8},
+    {"gemv/avx512vnni/32x4", QT_PACKED, 0, 24},
+    {"deep/avx512vnni/48x4k512", QT_PACKED, 0, 96},
+    {"gemv/avx512vnni/32x4", QT_PACKED, ~INTRICATE, 48},
+    {"standard/avx512vnni/48x4k512", QT_PACKED, 0, 96},
+    {"deep/avx512vnni/32x6k4096", QT_PACKED, 0, 0},
+    {"standard/avx512vnni/32x6k4096", QT_PACKED, 0, 0},
+    {"gemv/avxvnni/16x1", QT_PACKED, 0, 1},
+    {"gemv/avxvnni/16x4", QT_PACKED, 0, 32},
+    {"deep/avxvnni/16x4k2048", QT_PACKED, 0, 0},
+    {"standard/avxvnni/16x4k2048", QT_PACKED, 0, 0},
+    {"gemv/avx2/16x1", QT_PACKED, 0, 1},
+    {"gemv/avx2/16x2", QT_PACKED, 0, 2},
+    {"gemv/avx2/16x4", QT_PACKED, 0, 12},
+    {"standard/avx2/16x4k512", QT_PACKED, 0, 48},
+    {"standard/avx2/16x4k2048", QT_PACKED, 0, 0},
+
+    {QT_HANDOFF_VECDOT, QT_NATIVE, 0, 31},
+    {"deep/avx512vnni/32x6k4096", QT_NATIVE, 0, 0},
+    {"standard/avx512vnni/48x4k512", QT_NATIVE, 0, 96},
+    {"standard/avx512vnni/32x6k4096", QT_NATIVE, 0, 0},
+    {"deep/avxvnni/16x4k2048", QT_NATIVE, 0, 0},
+    {"standard/avxvnni/16x4k2048", QT_NATIVE, 0, 0},
+    {"standard/avx2/16x4k2048", QT_NATIVE, 0, 0},
+    {0},
 };
 
 int64_t qt_peak_loop(uint32_t allowed) {

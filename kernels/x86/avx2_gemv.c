@@ -1,7 +1,8 @@
 // AVX2: kernels that read packed tiles.
 // clang-format off
 #define SHAPES(X, format) \
-    X(gemv_avx2_32x1, 32, 1, format) \
+    X(gemv_avx2_16x1, 16, 1, format) \
+    X(gemv_avx2_16x2, 16, 2, format) \
     X(gemv_avx2_16x4, 16, 4, format)
 // clang-format on
 

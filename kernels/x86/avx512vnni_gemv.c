@@ -1,7 +1,10 @@
 // AVX-512 VNNI: kernels that read packed tiles.
 // clang-format off
 #define SHAPES(X, format) \
-    X(gemv_avx512vnni_64x1, 64, 1, format) \
+    X(gemv_avx512vnni_16x1, 16, 1, format) \
+    X(gemv_avx512vnni_16x2, 16, 2, format) \
+    X(gemv_avx512vnni_16x4, 16, 4, format) \
+    X(gemv_avx512vnni_16x8, 16, 8, format) \
     X(gemv_avx512vnni_32x4, 32, 4, format)
 // clang-format on
 

@@ -2,7 +2,9 @@
 // clang-format off
 #define SHAPES(X) \
     X(standard_avx512vnni_32x6, STANDARD, 32, 6) \
-    X(deep_avx512vnni_32x6, DEEP, 32, 6)
+    X(standard_avx512vnni_48x4, STANDARD, 48, 4) \
+    X(deep_avx512vnni_32x6, DEEP, 32, 6) \
+    X(deep_avx512vnni_48x4, DEEP, 48, 4)
 // clang-format on
 
 #include "kernels/x86/panels.h"

@@ -9,7 +9,10 @@
 
 #include "kernels/x86/weights.h"
 
-enum { MAX_REGISTERS = 16 }; // of one stage
+enum {
+    MAX_REGISTERS = 16,  // of one stage
+    STREAM_AHEAD = 8192, // bytes; half of it leaves a tenth of the bandwidth unused
+};
 
 // The arrays are apart from it, so that the compiler sees its constants before it unrolls.
 struct tile {
@@ -35,19 +38,37 @@ QT_INLINE size_t period_of(struct qt_scheme s) {
     return s.span == QT_UNIT ? UNITS : QT_DIV_UP(s.span, QT_UNIT);
 }
 
+// A small tile sums each run in several registers, since vpdpbusd takes four or five cycles.
+QT_INLINE int chains_of(const struct tile *t) {
+    const int registers = t->columns * t->w.vectors, wanted = t->w.scheme.run == QT_STRIP ? 8 : 4;
+    return t->w.engine == QT_PAIRS ? 1 : QT_MAX(1, wanted / QT_MAX(registers, 2));
+}
+
 QT_INLINE void start_runs(struct tile *t, size_t run) {
+    QT_UNROLL
+    for (int i = 0; i < chains_of(t) * t->columns * t->w.vectors; i++)
+        t->runs[i] = all_lanes(0);
     EACH_REGISTER (t) {
         (void)v;
         t->runs[i] = all_lanes(t->w.scheme.biased ? column_of(t, c)->starts[run] : 0);
     }
 }
 
-QT_INLINE vlanes add_products(struct qt_scheme s, vlanes sum, vlanes weights, vlanes x) {
+QT_INLINE vlanes end_run(const struct tile *t, int i) {
+    vlanes sum = t->runs[i];
+    QT_UNROLL
+    for (int chain = 1; chain < chains_of(t); chain++)
+        sum += t->runs[i + chain * t->columns * t->w.vectors];
+    return sum;
+}
+
+QT_INLINE vlanes add_products(const struct tile *t, vlanes sum, vlanes weights,
+                              const int8_t *quad) {
+    const vlanes x = all_lanes(qt_load32(quad));
 #ifdef VNNI_ENCODING
-    (void)s;
-    return add_quads(sum, weights, x);
+    return t->w.vectors == 1 ? add_quads_at(sum, weights, quad) : add_quads(sum, weights, x);
 #else
-    if (s.moves_signs) {
+    if (t->w.scheme.moves_signs) {
         const vlanes sizes = (vlanes)_mm256_abs_epi8((__m256i)weights);
         const vlanes flipped = (vlanes)_mm256_sign_epi8((__m256i)x, (__m256i)weights);
         sum = add_halves(sum, multiply_pairs(sizes, flipped), all_lanes(0x00010001));
@@ -59,14 +80,15 @@ QT_INLINE vlanes add_products(struct qt_scheme s, vlanes sum, vlanes weights, vl
 #endif
 }
 
-QT_INLINE void multiply_quad(struct tile *t, size_t unit, int quad) {
+QT_INLINE void multiply_quad(struct tile *t, size_t unit, int quad, int step) {
+    const int chain = step % chains_of(t) * t->columns * t->w.vectors;
     vlanes weights[MAX_REGISTERS];
     QT_UNROLL
     for (int v = 0; v < t->w.vectors; v++)
         weights[v] = weight_quad(&t->w, v, unit, quad);
     EACH_REGISTER (t) {
-        const vlanes x = all_lanes(qt_load32(column_of(t, c)->codes + unit * QT_UNIT + 4 * quad));
-        t->runs[i] = add_products(t->w.scheme, t->runs[i], weights[v], x);
+        const int8_t *x = column_of(t, c)->codes + unit * QT_UNIT + 4 * quad;
+        t->runs[i + chain] = add_products(t, t->runs[i + chain], weights[v], x);
     }
 }
 
@@ -84,7 +106,7 @@ QT_INLINE void drain_runs(struct tile *t, size_t unit, int done) {
         mins[v] = s.min_group && !s.group ? weight_min(w, v, unit) : all_floats(0);
     }
     EACH_REGISTER (t) {
-        vlanes sum = t->runs[i];
+        vlanes sum = end_run(t, i);
         if (s.halves) {
             sum = multiply_halves(sum, s.group ? factors[v] : all_lanes(0x00010001));
             t->ints[i] = sum = s.group || (done - s.run) % length ? t->ints[i] + sum : sum;
@@ -113,7 +135,8 @@ QT_INLINE void multiply_unit(struct tile *t, size_t unit) {
         if (run <= QT_UNIT && 4 * step % run == 0)
             start_runs(t, unit * (QT_UNIT / run) + 4 * step / run);
         // Quads q and q + 4 share a packed line, so they go together where the run allows.
-        multiply_quad(t, unit, run < QT_UNIT || t->w.unpacked ? step : step / 2 + step % 2 * 4);
+        multiply_quad(t, unit, run < QT_UNIT || t->w.unpacked ? step : step / 2 + step % 2 * 4,
+                      step);
         if (run <= QT_UNIT && 4 * (step + 1) % run == 0)
             drain_runs(t, unit, 4 * (step + 1));
     }
@@ -127,7 +150,7 @@ QT_INLINE void finish_superblock(struct tile *t) {
         (void)c;
         if (s.run == QT_STRIP)
             t->floats[i] = to_floats(s.halves ? multiply_halves(t->runs[i], all_lanes(0x00010001))
-                                              : t->runs[i]);
+                                              : end_run(t, i));
         else if (s.halves)
             t->floats[i] = to_floats(t->ints[i]);
         t->floats[i] *= weight_scale(w, v, 0, 0);
@@ -162,6 +185,13 @@ QT_INLINE void add_period(struct tile *t, size_t unit, vfloats *restrict sums) {
     }
 }
 
+// Prefetches a unit's eighth of a strip.
+QT_INLINE void prefetch(const uint8_t *strip, size_t bytes, size_t unit) {
+    QT_UNROLL
+    for (size_t at = 0; at < bytes / UNITS; at += QT_LINE)
+        __builtin_prefetch(strip + unit * (bytes / UNITS) + at);
+}
+
 QT_INLINE void multiply(const struct qt_job *job, const struct qt_format *f, enum qt_engine engine,
                         int rows, int columns, bool unpacked) {
     vlanes runs[MAX_REGISTERS], ints[MAX_REGISTERS];
@@ -173,7 +203,10 @@ QT_INLINE void multiply(const struct qt_job *job, const struct qt_format *f, enu
     t->w.tiles = tiles;
     const struct qt_scheme s = t->w.scheme;
     const size_t strip_bytes = columns * qt_column_bytes(s);
-    const int depth = job->depth, ahead_lines = job->ahead_lines;
+    const size_t tile_strip_bytes = qt_tile_bytes(f, QT_PACKED, QT_STRIP);
+    // One tile after another is one stream, which needs no directions from the job.
+    const bool streams = !unpacked && rows == QT_TILE_ROWS;
+    const int depth = job->depth, ahead_lines = streams ? 0 : job->ahead_lines;
     const uint8_t *ahead = job->ahead;
     vfloats *sums = (vfloats *)job->sums;
     if (job->first) {
@@ -195,8 +228,12 @@ QT_INLINE void multiply(const struct qt_job *job, const struct qt_format *f, enu
             const size_t end = period_of(s) == UNITS ? units : first + period_of(s);
             size_t unit = first;
             do {
+                if (streams)
+                    prefetch(tiles[0] + t->w.offset + STREAM_AHEAD, tile_strip_bytes, unit);
                 for (int line = 0; line < ahead_lines; line++, ahead += QT_LINE)
                     __builtin_prefetch(ahead, 0, 2);
+                if (unpacked) // a band's activations outgrow the second-level cache
+                    prefetch(t->strip + 2 * strip_bytes, strip_bytes, unit);
                 multiply_unit(t, unit);
             } while (++unit < end);
             add_period(t, first, sums);

@@ -41,7 +41,7 @@ QT_INLINE vlanes spare_bits(const uint8_t *lines) {
     return (both & 0x33333333) | (load_lanes(lines + 2 * QT_LINE) >> 1 & ~0x33333333u);
 }
 
-// A quad's codes, shifted left by `to`.
+// A quad's stored codes, shifted left by `to`.
 QT_INLINE vlanes packed_codes(struct rows rows, size_t unit, int quad, int to) {
     const struct qt_record r = qt_record_of(rows.f, QT_PACKED);
     const uint8_t *lanes = record_of(rows, unit) + 4 * rows.first;
@@ -54,16 +54,22 @@ QT_INLINE vlanes packed_codes(struct rows rows, size_t unit, int quad, int to) {
                      quad / 4 * 4, 3, to);
     if (bits > 4)
         return plane(lines, 4, quad, 0) | plane(lines + 4 * QT_LINE, bits - 4, quad, 4);
-    if (!rows.f->octet_signs)
-        return plane(lines, bits, quad, to);
-    const vlanes signs = load_lanes(lanes + r.signs) >> 4 * (int)unit;
+    return plane(lines, bits, quad, to);
+}
+
+// IQ1_M's biased values are 8 * the stored code, and 2 more where the octet's sign is clear.
+QT_INLINE vlanes octet_signed_values(struct rows rows, size_t unit, int quad) {
+    const uint8_t *line = rows.strip + qt_record_of(rows.f, QT_PACKED).signs + 4 * rows.first;
+    const vlanes signs = load_lanes(line) >> 4 * (int)unit;
     const vlanes negative = (vlanes)((vsigned)(signs << (31 - quad / 2)) >> 31);
-    return plane(lines, bits, quad, 0) | (negative & 0x04040404);
+    return packed_codes(rows, unit, quad, 3) | (~negative & 0x02020202);
 }
 
 // A quad's values: biased, or else as signed bytes.
 QT_INLINE vlanes packed_values(struct rows rows, size_t unit, int quad, bool biased) {
     const struct qt_format *f = rows.f;
+    if (f->octet_signs)
+        return octet_signed_values(rows, unit, quad);
     if (f->step) {
         const vlanes values = packed_codes(rows, unit, quad, __builtin_ctz(f->step));
         return biased

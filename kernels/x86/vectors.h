@@ -75,6 +75,16 @@ QT_INLINE vlanes add_quads(vlanes sum, vlanes unsigned_bytes, vlanes signed_byte
     return sum;
 }
 
+// The same with four signed bytes from memory in every lane.
+QT_INLINE vlanes add_quads_at(vlanes sum, vlanes unsigned_bytes, const int8_t *quad) {
+    if (LANES == 8) // only AVX-512 broadcasts an operand
+        return add_quads(sum, unsigned_bytes, all_lanes(qt_load32(quad)));
+    __asm__ volatile("vpdpbusd %2%{1to16%}, %1, %0"
+                     : "+v"(sum)
+                     : "v"(unsigned_bytes), "m"(*(const int8_t(*)[4])quad));
+    return sum;
+}
+
 QT_INLINE vlanes add_halves(vlanes sum, vlanes a, vlanes b) {
     __asm__ volatile(VNNI_ENCODING "vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
