@@ -41,6 +41,7 @@ const struct qt_listing qt_listings[] = {
     {"gemv/avx512vnni/32x4", AVX512, qt_gemv_avx512vnni_32x4, PACKED, .stack = 2, .min_columns = 3,
      .max_columns = 128},
     {"standard/avx512vnni/48x4k512", AVX512, qt_standard_avx512vnni_48x4, SHORT(EITHER)},
+    {"standard/avx512vnni/32x4k4096", AVX512, qt_standard_avx512vnni_32x4, LONG(PACKED, 4096, 2)},
     {"standard/avx512vnni/32x6k1024", AVX512, qt_standard_avx512vnni_32x6, LONG(PACKED, 1024, 2)},
     {"standard/avx512vnni/32x6k4096", AVX512, qt_standard_avx512vnni_32x6, LONG(EITHER, 4096, 2)},
     {"deep/avx512vnni/48x4k512", AVX512, qt_deep_avx512vnni_48x4, SHORT(PACKED)},
@@ -65,6 +66,7 @@ const struct qt_default qt_defaults[] = {
     {"gemv/avx512vnni/32x4", QT_PACKED, ~INTRICATE, 48},
     {"standard/avx512vnni/48x4k512", QT_PACKED, 0, 96},
     {"deep/avx512vnni/32x6k4096", QT_PACKED, 0, 0},
+    {"standard/avx512vnni/32x4k4096", QT_PACKED, QT_BIT(QT_NVFP4), 0}, // its third stage fits
     {"standard/avx512vnni/32x6k4096", QT_PACKED, 0, 0},
     {"gemv/avxvnni/16x1", QT_PACKED, 0, 1},
     {"gemv/avxvnni/16x4", QT_PACKED, 0, 32},
