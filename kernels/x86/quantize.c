@@ -143,6 +143,10 @@ void qt_quantize_x86(const struct qt_format *f, enum qt_engine engine, int width
                 continue;
             }
             const float *floats = x[c] + start;
+            // Runs of a column are too short for the hardware's prefetcher.
+            if (c + 1 < columns)
+                for (int i = 0; i < QT_STRIP; i += QT_LINE / sizeof(float))
+                    __builtin_prefetch(x[c + 1] + start + i);
             float padded[QT_STRIP];
             if (depth - start < QT_STRIP) {
                 memset(padded, 0, sizeof padded);
