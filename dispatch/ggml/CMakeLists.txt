@@ -28,7 +28,7 @@ set_target_properties(qtune_hook_static PROPERTIES OUTPUT_NAME qtune-ggml)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS abi.h)
 file(READ abi.h abi)
 string(REGEX MATCH "define QT_GGML_INTERPOSED([^\n]+\n)+" interposed "${abi}")
-string(REGEX MATCHALL ", backend_[a-z_]+" names "${interposed}")
+string(REGEX MATCHALL ", backend_[a-z0-9_]+" names "${interposed}")
 list(TRANSFORM names REPLACE ", " "--wrap=ggml_")
 list(JOIN names "," wraps)
 set(QTUNE_HOOK_WRAP_FLAGS "-Wl,--undefined=__wrap_ggml_backend_graph_compute,${wraps}"

@@ -59,7 +59,8 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
 // clang-format off
 
 // The hook stands in for these. CMake reads their names from here, for the linker's --wrap flags.
-#define QT_GGML_INTERPOSED(X) \
+#define QT_GGML_INTERPOSED(X) QT_GGML_INTERPOSED_ALWAYS(X) QT_GGML_INTERPOSED_IF_PRESENT(X)
+#define QT_GGML_INTERPOSED_ALWAYS(X) \
     X(int, backend_sched_graph_compute_async, struct ggml_backend_sched *, struct ggml_cgraph *) \
     X(int, backend_sched_graph_compute, struct ggml_backend_sched *, struct ggml_cgraph *) \
     X(int, backend_graph_compute, struct ggml_backend *, struct ggml_cgraph *) \
@@ -73,7 +74,13 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
     X(void, backend_tensor_set, struct ggml_tensor *, const void *, size_t, size_t) \
     X(void, backend_tensor_set_async, struct ggml_backend *, struct ggml_tensor *, const void *, size_t, size_t) \
     X(void, backend_tensor_memset, struct ggml_tensor *, uint8_t, size_t, size_t) \
-    X(void, backend_tensor_copy, const struct ggml_tensor *, struct ggml_tensor *)
+    X(void, backend_tensor_copy, const struct ggml_tensor *, struct ggml_tensor *) \
+    X(void, backend_tensor_copy_async, struct ggml_backend *, struct ggml_backend *, const struct ggml_tensor *, struct ggml_tensor *)
+#define QT_GGML_INTERPOSED_IF_PRESENT(X) \
+    X(void, backend_tensor_set_2d, struct ggml_tensor *, const void *, size_t, size_t, size_t, size_t, size_t) \
+    X(void, backend_tensor_set_2d_async, struct ggml_backend *, struct ggml_tensor *, const void *, size_t, size_t, size_t, size_t, size_t) \
+    X(void, backend_tensor_set_n, struct ggml_tensor *const *, const void *, const size_t *, const size_t *, const size_t *, size_t) \
+    X(void, backend_tensor_copy_n, const struct ggml_tensor *const *, struct ggml_tensor *const *, size_t)
 
 // A ggml that lacks one of these is left alone.
 #define QT_GGML_REQUIRED(X) \

@@ -161,3 +161,43 @@ void ENTRY(backend_tensor_copy)(const struct ggml_tensor *from, struct ggml_tens
     forget_tensor(host, to);
     host->ggml.backend_tensor_copy(from, to);
 }
+
+void ENTRY(backend_tensor_copy_async)(struct ggml_backend *source, struct ggml_backend *target,
+                                      const struct ggml_tensor *from, struct ggml_tensor *to) {
+    FIND_HOST(backend_tensor_copy_async, );
+    forget_tensor(host, to);
+    host->ggml.backend_tensor_copy_async(source, target, from, to);
+}
+
+void ENTRY(backend_tensor_set_2d)(struct ggml_tensor *tensor, const void *data, size_t offset,
+                                  size_t size, size_t rows, size_t stride, size_t data_stride) {
+    FIND_HOST(backend_tensor_set_2d, );
+    forget_tensor(host, tensor);
+    host->ggml.backend_tensor_set_2d(tensor, data, offset, size, rows, stride, data_stride);
+}
+
+void ENTRY(backend_tensor_set_2d_async)(struct ggml_backend *backend, struct ggml_tensor *tensor,
+                                        const void *data, size_t offset, size_t size, size_t rows,
+                                        size_t stride, size_t data_stride) {
+    FIND_HOST(backend_tensor_set_2d_async, );
+    forget_tensor(host, tensor);
+    host->ggml.backend_tensor_set_2d_async(backend, tensor, data, offset, size, rows, stride,
+                                           data_stride);
+}
+
+void ENTRY(backend_tensor_set_n)(struct ggml_tensor *const *tensors, const void *data,
+                                 const size_t *offsets, const size_t *sizes,
+                                 const size_t *data_offsets, size_t count) {
+    FIND_HOST(backend_tensor_set_n, );
+    for (size_t i = 0; i < count; i++)
+        forget_tensor(host, tensors[i]);
+    host->ggml.backend_tensor_set_n(tensors, data, offsets, sizes, data_offsets, count);
+}
+
+void ENTRY(backend_tensor_copy_n)(const struct ggml_tensor *const *from,
+                                  struct ggml_tensor *const *to, size_t count) {
+    FIND_HOST(backend_tensor_copy_n, );
+    for (size_t i = 0; i < count; i++)
+        forget_tensor(host, to[i]);
+    host->ggml.backend_tensor_copy_n(from, to, count);
+}

@@ -80,7 +80,7 @@ static const char *probe(struct qt_host *host) {
     if (!ggml->name)                                                                               \
         return "it has no ggml_" #name;
     QT_GGML_REQUIRED(REQUIRE)
-    QT_GGML_INTERPOSED(REQUIRE)
+    QT_GGML_INTERPOSED_ALWAYS(REQUIRE)
 
     // ggml aborts on a type id past its last, so only the first can be asked for by number.
     host->f32 = 0;

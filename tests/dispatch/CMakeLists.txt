@@ -27,8 +27,8 @@ if(NOT QTUNE_SANITIZE)
   set(prints "stdout|stderr|(__)?v?printf(_chk)?|puts|perror")
   test_symbols(qtune_shared "qtune_[a-z_]+" "${ends}|${prints}")
   test_symbols(qtune_static "qtune_[a-z_]+" "${ends}|${prints}")
-  test_symbols(qtune_hook "ggml_backend_[a-z_]+" "${ends}|stdout|ggml_.*")
-  test_symbols(qtune_hook_static "__wrap_ggml_backend_[a-z_]+" "${ends}|stdout")
+  test_symbols(qtune_hook "ggml_backend_[a-z0-9_]+" "${ends}|stdout|ggml_.*")
+  test_symbols(qtune_hook_static "__wrap_ggml_backend_[a-z0-9_]+" "${ends}|stdout")
 endif()
 
 # The rest needs a ggml for the target. A build with loadable backends has a CPU backend for each
@@ -74,6 +74,9 @@ set(rig qt_test_child qt_test_rig)
 
 qtune_test(dispatch_products SOURCES test_products.c LIBRARIES ${rig} qtune_hook ${ggml})
 qtune_test(dispatch_lifetime SOURCES test_lifetime.c LIBRARIES ${rig} qtune_hook ${ggml})
+# Linked with --wrap, the hook sees none of ggml's calls to itself.
+qtune_test(dispatch_lifetime_wrapped SOURCES test_lifetime.c
+           LIBRARIES ${rig} qtune_hook_static ${ggml})
 qtune_test(dispatch_wrapped SOURCES test_wrapped.c
            LIBRARIES ${rig} qt_test_shortage qtune_hook_static ${ggml})
 

@@ -15,7 +15,7 @@ static void overwritten_weights(void) {
     tensor *y = rig_product(&rig, weight, x);
     rig_product(&rig, rig_weight(&rig, QT_Q8_0, K, M, 1, 1), x);
     const size_t row = weight->nb[1];
-    for (int way = 0; way < 7; way++) {
+    for (int way = 0; way < 12; way++) {
         rig_compute(&rig);
         REQUIRE(is_right(y));
         tensor *other = rig_weight(&rig, QT_Q8_0, K, M, 1, 1);
@@ -31,6 +31,16 @@ static void overwritten_weights(void) {
         else if (way == 4)
             ggml_backend_tensor_copy(other, weight);
         else if (way == 5)
+            ggml_backend_tensor_copy_async(rig.cpu, rig.cpu, other, weight);
+        else if (way == 6) // this and the next three do nothing with a ggml that lacks them
+            ggml_backend_tensor_set_2d(weight, other->data, 0, row, 2, 2 * row, row);
+        else if (way == 7)
+            ggml_backend_tensor_set_2d_async(rig.cpu, weight, other->data, 0, row, 2, 2 * row, row);
+        else if (way == 8)
+            ggml_backend_tensor_set_n(&weight, other->data, &row, &row, &row, 1);
+        else if (way == 9)
+            ggml_backend_tensor_copy_n((const tensor *[]){other}, &weight, 1);
+        else if (way == 10)
             ggml_backend_buffer_clear(rig.weights.buffer, 0);
     }
     rig_close(&rig);
@@ -39,7 +49,7 @@ static void overwritten_weights(void) {
 static void a_write_drops_the_pack(void **state) {
     (void)state;
     RUN(overwritten_weights, PACKED);
-    assert_int_equal(counted("taken"), 14);
+    assert_int_equal(counted("taken"), 24);
     assert_true(counted("packed_bytes") > 0);
 }
 
