@@ -49,6 +49,8 @@ char *qt_make_printable(char *text) {
 }
 
 bool qt_is_printable(const char *text) {
+    while (*text >= ' ' && *text <= '~') // nearly all names, in every row that is loaded
+        text++;
     for (int bytes; (bytes = printable_bytes(text));)
         text += bytes;
     return !*text;
