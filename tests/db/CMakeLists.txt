@@ -34,8 +34,9 @@ target_link_libraries(db_load_time PRIVATE qt_test_db qt_dispatch)
 
 # A thousand commits would wait for a busy disk, and no test here cuts the power.
 if(IS_DIRECTORY /dev/shm)
-  set_tests_properties(db_durability db_merge db_planner PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
+  set(in_memory TMPDIR=/dev/shm)
 endif()
+set_tests_properties(db_durability db_merge db_planner PROPERTIES ENVIRONMENT "${in_memory}")
 
 # The commands run in the plain build, where the hook can be preloaded, and under AddressSanitizer.
 if(NOT (QTUNE_PLAIN_BUILD OR QTUNE_SANITIZE MATCHES address))
@@ -47,5 +48,5 @@ set(hooked ${PROJECT_BINARY_DIR}/tests/dispatch/ggml_program)
 set(programs TEST_QTUNE=$<TARGET_FILE:qtune> TEST_NOTICE=$<TARGET_FILE:db_notice>
     $<$<TARGET_EXISTS:ggml_program>:TEST_GGML_PROGRAM=${hooked}>)
 add_test(NAME db_commands COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
-         ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(db_commands PROPERTIES ENVIRONMENT "${programs}" TIMEOUT 900)
+         -o tmp_path_retention_policy=none ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(db_commands PROPERTIES ENVIRONMENT "${programs};${in_memory}" TIMEOUT 900)

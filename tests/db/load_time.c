@@ -2,6 +2,7 @@
 // Usage: db_load_time ROWS_PER_MACHINE
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -44,13 +45,18 @@ static void write_fleet(int count) {
     free(rows);
 }
 
-static double load_seconds(int count) {
+static double cpu_seconds(void) {
+    return (double)clock() / CLOCKS_PER_SEC;
+}
+
+static void time_a_load(int count, double *wall, double *cpu) {
     const struct qt_settings settings = {.db = "fleet.db", .allowed = qt_cpu_features()};
-    const double start = qt_now();
+    const double start = qt_now(), cpu_start = cpu_seconds();
     const struct qt_planner *planner =
         qt_planner_load(&settings, &(struct qt_plan_host){0}, QT_DB_PEEK);
+    *wall = qt_now() - start;
+    *cpu = cpu_seconds() - cpu_start;
     REQUIRE(planner && qt_planner_status(planner)->rows == count);
-    return qt_now() - start;
 }
 
 static int rising(const void *a, const void *b) {
@@ -60,23 +66,23 @@ static int rising(const void *a, const void *b) {
 // Each part runs in a child, so that every load is its process's first use of SQLite and hwloc.
 int main(int argc, char **argv) {
     const int count = argc == 2 ? atoi(argv[1]) : 0;
-    void *folder;
-    int results[2], status;
-    REQUIRE(count > 0 && !pipe(results) && !enter_scratch_folder(&folder));
-    for (int run = -1; run < RUNS; run++) {
+    double *wall = mmap(NULL, 2 * sizeof(double[RUNS]), PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(count > 0 && wall != MAP_FAILED && !enter_scratch_folder(NULL));
+    double *cpu = wall + RUNS;
+    for (int status, run = -1; run < RUNS; run++) {
         if (!fork()) {
             if (run < 0)
                 write_fleet(count);
             else
-                REQUIRE(write(results[1], &(double){load_seconds(count)}, sizeof(double)) > 0);
+                time_a_load(count, &wall[run], &cpu[run]);
             _exit(0);
         }
         REQUIRE(wait(&status) > 0 && status == 0);
     }
-    double seconds[RUNS];
-    REQUIRE(read(results[0], seconds, sizeof seconds) == sizeof seconds);
-    qsort(seconds, RUNS, sizeof *seconds, rising);
-    printf("%d machines of %d rows: median %.1f ms, fastest %.1f ms\n", MACHINES, count,
-           1e3 * seconds[RUNS / 2], 1e3 * seconds[0]);
-    return leave_scratch_folder(&folder);
+    qsort(wall, RUNS, sizeof *wall, rising);
+    qsort(cpu, RUNS, sizeof *cpu, rising);
+    printf("%d machines of %d rows, medians: %.1f ms, %.1f ms of CPU time\n", MACHINES, count,
+           1e3 * wall[RUNS / 2], 1e3 * cpu[RUNS / 2]);
+    return leave_scratch_folder(NULL);
 }
