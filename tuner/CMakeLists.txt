@@ -12,7 +12,7 @@ target_link_libraries(qt_host PUBLIC qt_db ${CMAKE_DL_LIBS})
 
 add_library(qt_measure STATIC
   measure/crew.c measure/ggml_runner.c measure/lab.c measure/operands.c measure/own_runner.c
-  measure/probes.c measure/race.c measure/targets.c measure/worker.c
+  measure/probes.c measure/race.c measure/stopwatch.c measure/targets.c measure/worker.c
 )
 target_link_libraries(qt_measure
   PUBLIC qt_cli qt_gguf qt_host qt_dispatch qt_variants Threads::Threads)

@@ -1,10 +1,14 @@
-qtune_test(tuner_race SOURCES race.c LIBRARIES qt_measure)
 qtune_test(tuner_choice SOURCES choice.c LIBRARIES qt_dispatch)
 qtune_test(tuner_sampling SOURCES sampling.c LIBRARIES qt_measure)
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+qtune_test(tuner_race SOURCES race.c LIBRARIES qt_measure)
 qtune_test(tuner_crew SOURCES crew.c LIBRARIES qt_measure)
 
 # The rest runs the command beside a libggml, which ThreadSanitizer cannot see into.
-if(CMAKE_CROSSCOMPILING OR QTUNE_SANITIZE MATCHES thread)
+if(QTUNE_SANITIZE MATCHES thread)
   return()
 endif()
 

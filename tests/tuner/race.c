@@ -13,6 +13,7 @@ struct weather {
     double jitter;  // of every sample, as a share
     double stalled; // share of the samples that a hypervisor slows, unseen
     double crowded; // share of the samples that another process slows, which is seen
+    double frozen;  // share of the samples in which one thread stands still for long, which is seen
     double swing;   // the whole machine runs this much slower for spells of about 0.1 s
 };
 
@@ -45,8 +46,10 @@ static enum qt_turn take_sample(void *context, int entrant, struct qt_sample *sa
     seconds *= uniform(m) < m->weather.stalled ? 1 + 2 * uniform(m) : 1;
     seconds *= m->slow_spell ? 1 + m->weather.swing : 1;
     const double cost = seconds * ceil(SAMPLE_SECONDS / m->seconds[entrant]);
-    *sample = (struct qt_sample){.seconds = seconds, .cost = cost, .disturbed = crowded};
-    m->now += cost;
+    const double freeze = uniform(m) < m->weather.frozen ? 0.5 : 0;
+    *sample =
+        (struct qt_sample){seconds * (1 + freeze / cost / 2), cost, .disturbed = crowded || freeze};
+    m->now += cost + freeze;
     m->slow_spell ^= uniform(m) < cost / 0.1;
     return QT_TURN_TAKEN;
 }
@@ -114,6 +117,11 @@ static void winners_hold_beside_a_busy_process(void **state) {
 static void winners_hold_through_unseen_stalls(void **state) {
     (void)state;
     winners_hold_in("stalled", (struct weather){.jitter = 0.03, .stalled = 0.15});
+}
+
+static void winners_hold_through_long_freezes(void **state) {
+    (void)state;
+    winners_hold_in("freezing", (struct weather){.jitter = 0.03, .frozen = 0.02});
 }
 
 static void winners_hold_while_the_machine_changes_speed(void **state) {
@@ -198,6 +206,7 @@ int main(void) {
         cmocka_unit_test(winners_hold_on_a_quiet_machine),
         cmocka_unit_test(winners_hold_beside_a_busy_process),
         cmocka_unit_test(winners_hold_through_unseen_stalls),
+        cmocka_unit_test(winners_hold_through_long_freezes),
         cmocka_unit_test(winners_hold_while_the_machine_changes_speed),
         cmocka_unit_test(clear_losers_drop_out_early),
         cmocka_unit_test(kept_entrants_and_leaders_of_other_leagues_stay_longer),

@@ -65,20 +65,21 @@ static void answer(const struct qt_request *request, struct qt_reply *reply) {
     const struct qt_trial *trial = &request->trial;
     const struct qt_subject *subject = &trial->subject;
     const enum qt_kind kind = request->candidate.kind;
-    *reply = (struct qt_reply){.seconds = PROBE_SECONDS, .path = "simulated"};
+    const int repeats = QT_MAX(request->repeats, 1);
+    *reply = (struct qt_reply){.lap.elapsed = PROBE_SECONDS * repeats, .path = "simulated"};
     if (kind == QT_KIND_PEAK || kind == QT_KIND_READ) {
         reply->work = PROBE_SECONDS * (kind == QT_KIND_PEAK ? PEAK_OPERATIONS : READ_BYTES);
         return;
     }
     // One column is bound by memory, and gains nothing from threads.
     const int threads = trial->n == 1 ? 1 : trial->threads;
-    reply->seconds = (double)(subject->rows * subject->matrices * subject->group->k) * trial->n /
-                     (threads * rate_of(&request->candidate, trial->n)) *
-                     number_in("SIM_SLOWDOWN", 1) * (0.998 + 0.004 * uniform(&noise));
-    if (getenv("SIM_BUSY") && uniform(&noise) < 2.0 / 3) {
-        reply->seconds *= 1.5 + uniform(&noise);
-        reply->waited = reply->seconds * request->repeats / 2;
-    }
+    const double seconds = (double)(subject->rows * subject->matrices * subject->group->k) *
+                           trial->n * repeats / (threads * rate_of(&request->candidate, trial->n)) *
+                           number_in("SIM_SLOWDOWN", 1) * (0.998 + 0.004 * uniform(&noise));
+    // A neighbour's turn on the CPU is mostly short, and sometimes very long.
+    const double luck = getenv("SIM_BUSY") ? uniform(&noise) : 1;
+    const double lost = luck < 0.01 ? 0.3 : luck < 2.0 / 3 ? 0.01 * luck + seconds * luck : 0;
+    reply->lap = (struct qt_lap){seconds + lost, seconds * trial->threads, lost * trial->threads};
 }
 
 static double setup_seconds(const struct qt_request *request) {
@@ -98,7 +99,7 @@ enum qt_answer __wrap_qt_worker_ask(struct qt_worker *worker, const struct qt_re
         return __real_qt_worker_ask(worker, request, until, reply);
     }
     answer(request, reply);
-    const double end = now + setup_seconds(request) + reply->seconds * QT_MAX(request->repeats, 1);
+    const double end = now + setup_seconds(request) + reply->lap.elapsed;
     const bool in_time = end <= until && !is_named_in("SIM_HANGS", &request->candidate);
     now = in_time ? end : until + 1e-6;
     return in_time ? QT_ANSWERED : QT_UNANSWERED;

@@ -5,6 +5,7 @@
 #include "variants/workspace.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,6 +21,7 @@ struct qt_crew {
     qt_crew_fn *function;         // NULL ends the threads
     void *context;
     int repeats;
+    atomic_bool started;
     struct member members[];
 };
 
@@ -32,6 +34,13 @@ static void take_part(struct qt_crew *crew, int ith) {
     }
 }
 
+// The barrier soon yields, which would hand this CPU to a neighbour just as the lap starts.
+static void await_start(const struct qt_crew *crew) {
+    const double until = qt_now() + 300e-6;
+    while (!crew->started && qt_now() < until)
+        continue;
+}
+
 static void *serve(void *argument) {
     const struct member *member = argument;
     struct qt_crew *crew = member->crew;
@@ -40,6 +49,7 @@ static void *serve(void *argument) {
         if (!crew->function)
             return NULL;
         qt_barrier(crew->barrier, crew->threads);
+        await_start(crew);
         take_part(crew, (int)(member - crew->members));
     }
 }
@@ -77,14 +87,16 @@ void qt_crew_resize(struct qt_crew **crew, int threads) {
     *crew = hire(threads);
 }
 
-double qt_crew_run(struct qt_crew *crew, qt_crew_fn *function, void *context, int repeats) {
+struct qt_lap qt_crew_run(struct qt_crew *crew, qt_crew_fn *function, void *context, int repeats) {
     crew->function = function;
     crew->context = context;
     crew->repeats = repeats;
+    crew->started = false;
     pthread_barrier_wait(&crew->call);
     // The clock starts between two barriers: all are awake, and none can have begun.
     qt_barrier(crew->barrier, crew->threads);
-    const double start = qt_now();
+    const struct qt_lap start = qt_lap_start();
+    crew->started = true;
     take_part(crew, 0);
-    return qt_now() - start;
+    return qt_lap_since(start);
 }

@@ -202,9 +202,9 @@ static void time_series(void *backend, struct pool *pool, int repeats, struct qt
         runner.call.backend_graph_compute(backend, graph); // loads its kernels, starts its threads
         runner.blas_started = true;
     }
-    const double start = qt_now();
+    const struct qt_lap start = qt_lap_start();
     const int status = runner.call.backend_graph_compute(backend, graph);
-    reply->seconds = (qt_now() - start) / repeats;
+    reply->lap = qt_lap_since(start);
     if (status != 0)
         qt_reply_problem(reply, QT_VERDICT_ERROR, "ggml's computation ended with status %d",
                          status);

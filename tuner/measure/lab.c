@@ -11,6 +11,7 @@
 
 static const double SAMPLE_SECONDS = 2e-3; // short enough to fit between other processes' turns
 static const double WARM_SECONDS = 20e-3;  // a first run this long is as good as a sample
+static const double TOLERATED_WAIT = 0.1;  // as a share of a sample
 static const double PATIENCE = 60, SLOWEST_MULTIPLY_ADDS = 5e7;
 
 static bool start_hosts(struct qt_lab *lab, const struct qt_options *options) {
@@ -153,6 +154,18 @@ static enum qt_turn ask(struct heat *heat, struct qt_result *result, int repeats
     return QT_TURN_FAILED;
 }
 
+// A disturbed product is charged with the time for which its threads had a CPU. That is right for
+// one thread; several also spin while one of them waits, so it stays a lesser kind of sample.
+static struct qt_sample sample_of(const struct heat *heat, struct qt_lap lap, int repeats) {
+    const int threads = heat->trial->threads;
+    // More threads than CPUs wait for each other.
+    if (threads > heat->lab->machine.cpus || lap.waited <= TOLERATED_WAIT * lap.elapsed)
+        return (struct qt_sample){lap.elapsed / repeats, .cost = lap.elapsed};
+    const double least = fmax(lap.elapsed - lap.waited, 0);
+    const double seconds = fmin(fmax(lap.ran / threads, least), lap.elapsed);
+    return (struct qt_sample){seconds / repeats, least, .disturbed = true};
+}
+
 enum qt_outcome qt_lab_check(struct qt_lab *lab, const struct qt_trial *trial,
                              struct qt_field *field) {
     struct heat heat = {lab, trial, field, QT_OUTCOME_DONE};
@@ -161,7 +174,9 @@ enum qt_outcome qt_lab_check(struct qt_lab *lab, const struct qt_trial *trial,
         struct qt_reply reply;
         if (*result->failure || ask(&heat, result, 0, &reply) != QT_TURN_TAKEN)
             continue;
-        result->seconds = reply.seconds;
+        const struct qt_sample first = sample_of(&heat, reply.lap, 1);
+        result->seconds = first.seconds;
+        result->warm = first.seconds >= WARM_SECONDS && !first.disturbed;
         result->work = reply.work;
         result->as_plain = reply.verdict == QT_VERDICT_AS_PLAIN;
         memcpy(result->path, reply.path, sizeof result->path);
@@ -177,14 +192,10 @@ static enum qt_turn take_sample(void *context, int index, struct qt_sample *samp
     const enum qt_turn turn = ask(heat, result, repeats, &reply);
     if (turn != QT_TURN_TAKEN)
         return turn;
-    result->seconds = fmin(result->seconds, reply.seconds);
-    const double cost = reply.seconds * repeats;
-    // More threads than CPUs wait for each other; and waking a thread takes a moment.
-    const bool disturbed = heat->trial->threads <= heat->lab->machine.cpus &&
-                           reply.waited > 0.1 * cost + 100e-6 * heat->trial->threads;
-    *sample = (struct qt_sample){reply.seconds, cost, .disturbed = disturbed};
+    *sample = sample_of(heat, reply.lap, repeats);
+    result->seconds = fmin(result->seconds, sample->seconds);
     heat->lab->samples++;
-    heat->lab->disturbed_samples += disturbed;
+    heat->lab->disturbed_samples += sample->disturbed;
     return turn;
 }
 
@@ -209,7 +220,7 @@ static struct qt_entrant enter(const struct qt_result *result) {
                                .kept = result->kept,
                                .aside = is_probe(result),
                                .absent = *result->failure || result->as_plain,
-                               .count = result->seconds >= WARM_SECONDS,
+                               .count = result->warm,
                                .samples = {{result->seconds, result->seconds, .disturbed = true}}};
 }
 

@@ -40,6 +40,7 @@ struct qt_result {
     double spread;
     int samples;
     double work;   // of a probe
+    bool warm;     // its check was long and undisturbed enough to count as a sample
     bool as_plain; // the host has no other path, and these are the figures of its plain one
     char path[QT_PATH_NAME_SIZE];
     char failure[160]; // "" if none

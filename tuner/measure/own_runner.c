@@ -92,7 +92,7 @@ static void run_next(void *context, int ith, int nth) {
            nth);
 }
 
-static double time_series(const struct qt_variant *variant, int threads, int repeats) {
+static struct qt_lap time_series(const struct qt_variant *variant, int threads, int repeats) {
     const struct qt_operands *operands = &runner.operands;
     const struct qt_subject *subject = &operands->subject;
     struct pool *pool = pool_for(variant->layout);
@@ -118,9 +118,9 @@ static double time_series(const struct qt_variant *variant, int threads, int rep
                                 .products = series->products[r],
                                 .product_count = subject->matrices};
     }
-    const double seconds = qt_crew_run(runner.crew, run_next, series, repeats);
+    const struct qt_lap lap = qt_crew_run(runner.crew, run_next, series, repeats);
     free(series);
-    return seconds / repeats;
+    return lap;
 }
 
 static void run_variant(const struct qt_request *request, struct qt_reply *reply) {
@@ -140,11 +140,11 @@ static void run_variant(const struct qt_request *request, struct qt_reply *reply
         return;
     }
     if (request->repeats) {
-        reply->seconds = time_series(variant, trial->threads, request->repeats);
+        reply->lap = time_series(variant, trial->threads, request->repeats);
         return;
     }
     qt_operands_spoil(operands);
-    reply->seconds = time_series(variant, trial->threads, 1);
+    reply->lap = time_series(variant, trial->threads, 1);
     qt_check_exactly(operands, trial->exhaustive, reply);
 }
 

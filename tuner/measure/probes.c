@@ -25,7 +25,7 @@ static void multiply(void *context, int ith, int nth) {
 void qt_probe_peak(struct qt_crew *crew, const struct qt_request *request, struct qt_reply *reply) {
     const int repeats = QT_MAX(request->repeats, 1);
     struct peak peak = {.allowed = request->candidate.allowed};
-    reply->seconds = qt_crew_run(crew, multiply, &peak, repeats) / repeats;
+    reply->lap = qt_crew_run(crew, multiply, &peak, repeats);
     reply->work = 2.0 * (double)peak.multiply_adds / repeats;
 }
 
@@ -80,6 +80,6 @@ void qt_probe_read(struct qt_crew *crew, struct qt_read_pool *pool,
         qt_crew_run(crew, touch, pool, 1);
     }
     struct reading reading = {pool, request->candidate.streams};
-    reply->seconds = qt_crew_run(crew, read_stretch, &reading, repeats) / repeats;
+    reply->lap = qt_crew_run(crew, read_stretch, &reading, repeats);
     reply->work = (double)READ_STRETCH * threads;
 }

@@ -9,10 +9,12 @@ static const double LONG_SAMPLE = 0.1;     // seconds: long enough to average in
 enum { FEW = 3, ENOUGH = 7 };              // undisturbed samples
 enum { ENOUGH_PAIRS = 5 };
 
+#define LEAST_EVIDENCE 0.6 // two disturbed samples: one may have met a stall of any length
+
 // With this much evidence, an entrant that is this many times slower cannot catch up.
 static const struct {
     double evidence, ratio;
-} hopeless[] = {{0.3, 20}, {1, 4}, {2, 1.6}, {3, 1.3}, {5, 1.15}, {8, 1.07}};
+} hopeless[] = {{LEAST_EVIDENCE, 20}, {1, 4}, {2, 1.6}, {3, 1.3}, {5, 1.15}, {8, 1.07}};
 
 static int ascending(const void *a, const void *b) {
     const double x = *(const double *)a, y = *(const double *)b;
@@ -33,20 +35,30 @@ static struct qt_estimate summarize(double *values, int count) {
     return (struct qt_estimate){median, qt_median(values, count), count};
 }
 
+static bool has_enough_undisturbed(const struct qt_entrant *entrant) {
+    int count = 0;
+    for (int i = 0; i < entrant->count; i++)
+        count += !entrant->samples[i].disturbed;
+    return count >= 2;
+}
+
 static double fastest(const struct qt_entrant *entrant) {
+    const bool choosy = has_enough_undisturbed(entrant);
     double seconds = INFINITY;
     for (int i = 0; i < entrant->count && !entrant->absent; i++)
-        seconds = fmin(seconds, entrant->samples[i].seconds);
+        if (!(choosy && entrant->samples[i].disturbed))
+            seconds = fmin(seconds, entrant->samples[i].seconds);
     return seconds;
 }
 
 // Interference only ever adds time, so samples far above the fastest are left out.
 static struct qt_estimate by_itself(const struct qt_entrant *entrant) {
     const double limit = OUTLIER * fastest(entrant);
+    const bool choosy = has_enough_undisturbed(entrant);
     double values[QT_MAX_SAMPLES];
     int count = 0;
     for (int i = 0; i < entrant->count && !entrant->absent; i++)
-        if (entrant->samples[i].seconds <= limit)
+        if (entrant->samples[i].seconds <= limit && !(choosy && entrant->samples[i].disturbed))
             values[count++] = entrant->samples[i].seconds;
     return summarize(values, count);
 }
@@ -150,7 +162,8 @@ static bool needs_round(const struct qt_race *race, double deadline) {
     const bool in_time = race->now(race->context) < deadline;
     for (int i = 0; i < race->count; i++) {
         const struct qt_entrant *entrant = &race->entrants[i];
-        if ((in_time || !entrant->count) && !is_out(race, entrant) && !is_settled(race, i))
+        const bool unknown = evidence(entrant, entrant) < LEAST_EVIDENCE;
+        if ((in_time || unknown) && !is_out(race, entrant) && !is_settled(race, i))
             return true;
     }
     return false;

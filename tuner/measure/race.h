@@ -8,7 +8,7 @@ enum { QT_MAX_SAMPLES = 21 };
 
 struct qt_sample {
     double seconds; // of one product
-    double cost;    // seconds that the sample took
+    double cost;    // seconds that the sample took, less those lost to other processes
     bool disturbed; // by another process
     int round;      // set by the race, from 1
 };
@@ -28,7 +28,8 @@ enum qt_turn { QT_TURN_TAKEN, QT_TURN_FAILED, QT_TURN_ABORTED };
 struct qt_race {
     struct qt_entrant *entrants; // they may bring samples along
     int count;
-    double allowance; // seconds; every entrant gets one sample whatever it is
+    double
+        allowance; // seconds; whatever it is, every entrant gets one sample, or two disturbed ones
     double (*now)(void *context);
     enum qt_turn (*sample)(void *context, int entrant, struct qt_sample *sample);
     void *context;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tuner/gguf/model.h"
+#include "tuner/measure/stopwatch.h"
 #include "variants/variant.h"
 
 // The weights that stand for a group. Those of a group without a path are random.
@@ -57,9 +58,8 @@ enum qt_verdict {
 
 struct qt_reply {
     enum qt_verdict verdict;
-    double seconds; // of one repeat
-    double work;    // of one repeat of a probe: operations or bytes
-    double waited;  // seconds for which a thread was ready but had no CPU, all threads together
+    struct qt_lap lap;            // of all repeats
+    double work;                  // of one repeat of a probe: operations or bytes
     char path[QT_PATH_NAME_SIZE]; // ggml's way: "CPU", "CPU_REPACK", "BLAS"
     char problem[1024];
 };

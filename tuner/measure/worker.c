@@ -5,7 +5,6 @@
 #include "tuner/measure/runner.h"
 
 #include <errno.h>
-#include <glob.h>
 #include <malloc.h>
 #include <poll.h>
 #include <signal.h>
@@ -53,23 +52,6 @@ static bool hosts_ggml(const struct qt_worker *worker) {
     return *worker->place.library;
 }
 
-// How long this process's threads have stood in the scheduler's queues.
-static double seconds_waited(void) {
-    glob_t threads = {0};
-    glob("/proc/self/task/*/schedstat", GLOB_NOSORT, NULL, &threads);
-    double total = 0;
-    for (size_t i = 0; i < threads.gl_pathc; i++) {
-        FILE *file = fopen(threads.gl_pathv[i], "r");
-        double nanoseconds;
-        if (file && fscanf(file, "%*f %lf", &nanoseconds) == 1)
-            total += 1e-9 * nanoseconds;
-        if (file)
-            fclose(file);
-    }
-    globfree(&threads);
-    return total;
-}
-
 static void isolate(pid_t parent, int log) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
@@ -96,12 +78,10 @@ _Noreturn static void serve(const struct qt_worker *worker, int socket) {
     struct qt_request request;
     while (recv(socket, &request, sizeof request, 0) == sizeof request) {
         struct qt_reply reply = {0};
-        const double waited = seconds_waited();
         if (hosts_ggml(worker))
             qt_answer_in_ggml(&backends, &request, &reply);
         else
             qt_answer_own(&request, &reply);
-        reply.waited = seconds_waited() - waited;
         send(socket, &reply, sizeof reply, MSG_NOSIGNAL);
     }
     _exit(0);
