@@ -50,9 +50,9 @@ static bool is_bound_to(const struct link_map *file, const struct link_map *libr
     static const int tables[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
     const ElfW(Sym) *symbols = (const void *)dynamic_entry(file, DT_SYMTAB);
     const char *names = (const void *)dynamic_entry(file, DT_STRTAB);
-    for (size_t t = 0; t < QT_COUNT(tables); t++) {
+    for (size_t t = 0; symbols && names && t < QT_COUNT(tables); t++) {
         const ElfW(Rela) *slots = (const void *)dynamic_entry(file, tables[t][0]);
-        for (size_t i = 0; i < dynamic_entry(file, tables[t][1]) / sizeof *slots; i++)
+        for (size_t i = 0; slots && i < dynamic_entry(file, tables[t][1]) / sizeof *slots; i++)
             if (!strncmp(names + symbols[ELF64_R_SYM(slots[i].r_info)].st_name, "ggml_", 5) &&
                 file_at(*(void **)(file->l_addr + slots[i].r_offset)) == library)
                 return true;

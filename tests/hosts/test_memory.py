@@ -33,6 +33,8 @@ def test_a_hundred_loads(evaluate, make_model, stock, hooked):
     """Models of one shape come to lie at the same addresses, where a stale pack would be found."""
     models = [make_model(seed=0), make_model(seed=1), make_model(["Q5_K"], seed=2, tied=True)]
     hooked.variables["QTUNE_VARIANT"] = PACKED
+    # Otherwise malloc keeps tens of megabytes in reserve, of which a varying part is resident.
+    hooked.variables["MALLOC_MMAP_THRESHOLD_"] = "65536"
     loads = evaluate(hooked, *(models[i % 3] for i in range(100)), prompt_tokens=3)
     hooked.assert_took_products()
 
@@ -45,9 +47,8 @@ def test_a_hundred_loads(evaluate, make_model, stock, hooked):
     smallest = min(model.stat().st_size for model in models)
     assert smallest / 2 < hooked.stats["packed_bytes"] < 2 * smallest
     assert hooked.stats["packed_bytes_at_exit"] == 0
-    # The allocator's reserves come and go, so compare their low points.
     resident = [load["resident_when_freed"] for load in loads]
-    assert min(resident[-20:]) - min(resident[20:40]) < smallest
+    assert min(resident[-10:]) - min(resident[10:20]) < smallest
 
 
 @pytest.mark.parametrize("name", FOUR_BITS_AND_MORE)
