@@ -4,12 +4,12 @@
 #include <string.h>
 #include <sys/mman.h>
 
-__attribute__((visibility("default"))) void *mmap(void *at, size_t size, int access, int flags,
-                                                  int file, off_t offset) {
+__attribute__((visibility("default"))) void *mmap(void *addr, size_t len, int prot, int flags,
+                                                  int fd, off_t offset) {
     Dl_info caller;
     if (dladdr(__builtin_return_address(0), &caller) && strstr(caller.dli_fname, "libqtune-ggml")) {
         errno = ENOMEM;
         return MAP_FAILED;
     }
-    return mmap64(at, size, access, flags, file, offset);
+    return mmap64(addr, len, prot, flags, fd, offset);
 }
