@@ -57,6 +57,11 @@ def test_tuning_removes_the_regret_of_the_defaults(simulated, hollow_model, ggml
     assert after["over_default"] > 1.05
 
 
+def test_the_summary_qualifies_the_gains_of_a_busy_machine(simulated):
+    assert "machine was busy" in simulated.run(*TUNE_ONE, SIM_BUSY=1)
+    assert "busy" not in simulated.run(*TUNE_ONE, "--force", "--db=quiet.db")
+
+
 @pytest.mark.parametrize(
     ("fastest", "hold"),
     [

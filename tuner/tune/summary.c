@@ -160,6 +160,8 @@ static void print_text(const struct summary *s) {
                 lab->hosts[qt_lab_host(lab)].info.name, lab->hosts[qt_lab_host(lab)].info.features);
     if (s->options->model_count)
         print_model_advice(s);
+    if (qt_lab_is_busy(lab))
+        qt_line("The machine was busy, which can inflate these gains; --force tunes again.");
     for (int i = 0; i < s->ledger->failure_count; i++) {
         const struct qt_failure *failure = &s->ledger->failures[i];
         qt_line("Not used for %s: %s (%s).", qt_formats[failure->format].name, failure->name,
