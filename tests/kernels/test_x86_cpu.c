@@ -48,6 +48,25 @@ static void the_features_are_those_of_the_cpu(void **state) {
     assert_int_equal(qt_cpu_features(), emulated ? isa->allowed : features_by_linux());
 }
 
+static void each_instruction_set_of_the_cpu_has_both_families_for_every_format(void **state) {
+    (void)state;
+    const uint32_t sets[] = {QT_CPU_AVX2, QT_CPU_AVXVNNI, QT_CPU_AVX512VNNI};
+    for (size_t s = 0; s < QT_COUNT(sets); s++) {
+        uint32_t standard = 0, gemv = 0;
+        const uint32_t allowed = sets[s] | QT_CPU_AVX2;
+        for (int i = 0; i < qt_variant_count(); i++) {
+            const struct qt_variant *v = qt_variant_at(i);
+            if (v->features == allowed) {
+                standard |= strstr(v->name, "standard/") ? v->formats : 0;
+                gemv |= strstr(v->name, "gemv/") ? v->formats : 0;
+            }
+        }
+        const uint32_t all = qt_cpu_features() & sets[s] ? (1u << QT_FORMAT_COUNT) - 1 : 0;
+        assert_int_equal(standard, all);
+        assert_int_equal(gemv, all);
+    }
+}
+
 // An instruction that the CPU lacks would end the program.
 static void every_default_runs(void **state) {
     (void)state;
@@ -72,6 +91,7 @@ int main(int argc, char **argv) {
     emulated = argc > 1 ? argv[1] : NULL;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_features_are_those_of_the_cpu),
+        cmocka_unit_test(each_instruction_set_of_the_cpu_has_both_families_for_every_format),
         cmocka_unit_test(every_default_runs),
         cmocka_unit_test(the_peak_runs),
     };
