@@ -24,11 +24,13 @@ def timed(simulated, *arguments, **variables):
 
 def test_a_model_is_swept_over_batches_and_the_machines_thread_counts(simulated, hollow_model):
     counts = {count["threads"] for count in simulated.json("info")["thread_counts"]}
-    result = simulated.json("--model", hollow_model(), "--budget=10000", **PORTABLE)
+    arguments = ["--model", hollow_model(), "--budget=10000"]
+    result = simulated.json(*arguments, **PORTABLE)
     shapes = {(151936, 1536), (8960, 1536), (1536, 8960), (1536, 1536), (256, 1536)}
     cells = set(simulated.sql("SELECT m, k, threads, n FROM measurement"))
     assert cells == {(*shape, threads, n) for shape in shapes for threads in counts for n in SWEEP}
     assert (result["measured"], result["kept"], result["missing"]) == (len(cells), 0, 0)
+    assert simulated.json(*arguments, **PORTABLE)["kept"] == len(cells)
     assert not result["busy"] and "busy" not in simulated.err
 
 
@@ -104,6 +106,8 @@ def test_a_minute_reaches_every_format(simulated, ggml):
     assert all(
         row["generation"]["measured"] and row["prompt"]["measured"] for row in result["formats"]
     )
+    again = simulated.json("--all", ggml, "--budget=1", "--threads=2")
+    assert again["kept"] == result["measured"]
 
 
 def test_a_budget_too_short_for_anything_is_an_error(simulated):

@@ -36,15 +36,14 @@ static bool note_failure(const struct qt_measurement *row, void *context, struct
 }
 
 // A file that the dispatcher would refuse is not worth adding to, and stays as it is.
-static bool is_usable(const struct qt_lab *lab, struct qt_error *error) {
+static bool read_stored(struct qt_ledger *ledger, struct qt_error *error) {
+    const struct qt_lab *lab = ledger->lab;
     if (access(lab->settings.db, F_OK) != 0)
         return true;
     const struct qt_plan_host host = qt_lab_plan_host(lab);
-    struct qt_planner *planner = qt_need(qt_planner_load(&lab->settings, &host, QT_DB_READ));
-    const bool usable = !qt_planner_status(planner)->fault;
-    *error = qt_planner_status(planner)->cause;
-    qt_planner_free(planner);
-    return usable;
+    ledger->before = qt_need(qt_planner_load(&lab->settings, &host, QT_DB_READ));
+    *error = qt_planner_status(ledger->before)->cause;
+    return !qt_planner_status(ledger->before)->fault;
 }
 
 static bool report(bool ok, const struct qt_error *error) {
@@ -56,7 +55,7 @@ static bool report(bool ok, const struct qt_error *error) {
 bool qt_ledger_open(struct qt_ledger *ledger, struct qt_lab *lab, bool afresh) {
     *ledger = (struct qt_ledger){.lab = lab};
     struct qt_error error = {"there is no home folder for the database; name one with --db"};
-    if ((*lab->settings.db || qt_db_user_path(lab->settings.db)) && is_usable(lab, &error))
+    if ((*lab->settings.db || qt_db_user_path(lab->settings.db)) && read_stored(ledger, &error))
         ledger->db = qt_db_open(lab->settings.db, QT_DB_CREATE, &error);
     bool ok = ledger->db != NULL;
     if (ok && !afresh)
@@ -66,6 +65,7 @@ bool qt_ledger_open(struct qt_ledger *ledger, struct qt_lab *lab, bool afresh) {
 
 void qt_ledger_close(struct qt_ledger *ledger) {
     qt_db_close(ledger->db);
+    qt_planner_free(ledger->before);
     free(ledger->failures);
 }
 
@@ -102,17 +102,37 @@ static struct qt_measurement row_of(const struct qt_lab *lab, const struct qt_ta
                                    .failure = *result->failure ? result->failure : NULL};
 }
 
-bool qt_ledger_check(struct qt_ledger *ledger, struct qt_task *task) {
+// The order of the database's key, in which a planner has its rows.
+static int compare_timings(const void *left, const void *right) {
+    const struct qt_timing *a = left, *b = right;
+    const int64_t differences[] = {
+        strcmp(qt_formats[a->shape.format].name, qt_formats[b->shape.format].name),
+        a->shape.m - b->shape.m,
+        a->shape.k - b->shape.k,
+        a->shape.experts - b->shape.experts,
+        a->threads - b->threads,
+        a->n - b->n};
+    for (size_t i = 0; i < QT_COUNT(differences); i++)
+        if (differences[i])
+            return differences[i] < 0 ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+bool qt_ledger_has(const struct qt_ledger *ledger, const struct qt_task *task) {
+    int count = 0;
+    const struct qt_timing *rows =
+        ledger->before ? qt_planner_timings(ledger->before, &count) : NULL;
     struct qt_field field = qt_ledger_field(ledger, task);
-    struct qt_error error;
-    int found = 1;
-    for (int i = 0; i < field.count && found > 0; i++) {
-        struct qt_measurement row = row_of(ledger->lab, task, &field.results[i]);
-        found = qt_db_find(ledger->db, &row, &error);
+    struct qt_timing key = {qt_shape_of(task->group), task->threads, .n = task->n};
+    bool has_all = true;
+    for (int i = 0; i < field.count && has_all; i++) {
+        key.name = qt_candidate_name(&field.results[i].candidate);
+        const struct qt_timing *row =
+            rows ? bsearch(&key, rows, count, sizeof key, compare_timings) : NULL;
+        has_all = row && !row->stale;
     }
     qt_field_free(&field);
-    task->done = found > 0;
-    return report(found >= 0, &error);
+    return has_all;
 }
 
 bool qt_ledger_store(struct qt_ledger *ledger, const struct qt_task *task,

@@ -14,6 +14,7 @@ struct qt_failure {
 struct qt_ledger {
     struct qt_lab *lab;
     struct qt_db *db;
+    struct qt_planner *before; // the rows that were there at the start; NULL without a file
     struct qt_failure *failures;
     int failure_count;
     bool host_is_named;
@@ -26,9 +27,9 @@ void qt_ledger_close(struct qt_ledger *ledger);
 // The task's candidates, less those that have failed.
 struct qt_field qt_ledger_field(const struct qt_ledger *ledger, const struct qt_task *task);
 
-// Marks the task as done if all its candidates have fresh rows. Times compare only within one
+// Whether all the task's candidates had fresh rows at the start. Times compare only within one
 // race, so one missing row means racing them all.
-bool qt_ledger_check(struct qt_ledger *ledger, struct qt_task *task);
+bool qt_ledger_has(const struct qt_ledger *ledger, const struct qt_task *task);
 
 bool qt_ledger_store(struct qt_ledger *ledger, const struct qt_task *task,
                      const struct qt_field *field);

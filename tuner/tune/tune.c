@@ -54,7 +54,7 @@ static struct qt_trial trial_of(const struct tuning *t, const struct qt_task *ta
                              .threads = task->threads};
 }
 
-static bool list_tasks(struct tuning *t) {
+static void list_tasks(struct tuning *t) {
     for (int i = 0; i < t->targets->count; i++)
         qt_add_tasks(&t->tasks, &t->targets->groups[i], &t->options->batches, t->threads,
                      t->thread_count);
@@ -67,13 +67,11 @@ static bool list_tasks(struct tuning *t) {
             task->done = true;
             continue;
         }
-        if (!t->options->own[FLAG_FORCE] && !qt_ledger_check(&t->ledger, task))
-            return false;
+        task->done = !t->options->own[FLAG_FORCE] && qt_ledger_has(&t->ledger, task);
         t->tally.kept += task->done;
         t->tally.missing += !task->done;
         t->effort += task->done ? 0 : qt_task_effort(task);
     }
-    return true;
 }
 
 static void show_progress(const struct tuning *t, const struct qt_task *task) {
@@ -170,8 +168,7 @@ static int summarize(struct tuning *t) {
 
 static int run_tuning(struct tuning *t) {
     choose_threads(t);
-    if (!list_tasks(t))
-        return QT_EXIT_FAILED;
+    list_tasks(t);
     if (qt_lab_host(t->lab) < 0)
         qt_note("tuning without llama.cpp's own paths: %s; --ggml DIR names a libggml",
                 t->lab->no_host.text);
