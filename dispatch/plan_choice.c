@@ -358,7 +358,7 @@ void qt_choose_hold(const struct qt_question *question, size_t max_pack_bytes,
         !untuned(&q, false, true, PROMPT_TOKENS))
         plan->hold = QT_HOLD_HOST;
 
-    struct phase phases[2];
+    struct phase phases[2] = {0};
     const int count = find_phases(&q, forced, phases);
     static const enum qt_hold by_memory[] = {QT_HOLD_HOST, QT_HOLD_NATIVE, QT_HOLD_PACKED,
                                              QT_HOLD_EXPANDED};
@@ -367,7 +367,7 @@ void qt_choose_hold(const struct qt_question *question, size_t max_pack_bytes,
         q.hold = by_memory[i];
         double error = 0;
         const double seconds = plan->seconds[q.hold] = cost(&q, phases, count, forced, &error);
-        if (seconds && holds >> q.hold & 1 &&
+        if (count && seconds && holds >> q.hold & 1 &&
             seconds * (1 + noise_between(error, best_error)) < best) {
             best = seconds;
             best_error = error;

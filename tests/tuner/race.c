@@ -167,6 +167,23 @@ static void everyone_is_sampled_once_even_without_time(void **state) {
         assert_int_equal(estimate(&m, i).samples, 1);
 }
 
+static void a_limit_is_the_best_of_several_samples_and_nobodys_rival(void **state) {
+    (void)state;
+    struct machine m = with_leader(5);
+    m.entrants[0] = (struct qt_entrant){.aside = true, .count = 1, .samples = {{9, .cost = 9}}};
+    assert_true(run(&m, 0));
+    assert_int_equal(m.turns[0], 4);
+    assert_float_equal(estimate(&m, 0).seconds, 1e-3, 1e-5);
+    for (int i = 0; i < m.entrants[0].count; i++)
+        assert_true(estimate(&m, 0).seconds <= m.entrants[0].samples[i].seconds);
+    assert_int_equal(m.turns[1], 1);
+
+    m = with_leader(5);
+    m.entrants[0].aside = true;
+    assert_true(run(&m, 10));
+    assert_true(m.turns[1] >= 7);
+}
+
 static void a_leader_that_fails_has_no_time_and_the_rest_race_on(void **state) {
     (void)state;
     struct machine m = with_leader(5);
@@ -212,6 +229,7 @@ int main(void) {
         cmocka_unit_test(kept_entrants_and_leaders_of_other_leagues_stay_longer),
         cmocka_unit_test(a_race_ends_with_its_allowance),
         cmocka_unit_test(everyone_is_sampled_once_even_without_time),
+        cmocka_unit_test(a_limit_is_the_best_of_several_samples_and_nobodys_rival),
         cmocka_unit_test(a_leader_that_fails_has_no_time_and_the_rest_race_on),
         cmocka_unit_test(an_aborted_turn_ends_the_race),
         cmocka_unit_test(an_estimate_is_the_median_without_outliers),

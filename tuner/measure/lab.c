@@ -87,7 +87,8 @@ struct qt_result *qt_field_find(const struct qt_field *field, struct qt_candidat
     for (int i = 0; i < field->count; i++) {
         const struct qt_candidate *other = &field->results[i].candidate;
         if (other->kind == candidate.kind && other->variant == candidate.variant &&
-            other->host == candidate.host && other->streams == candidate.streams)
+            other->host == candidate.host && other->streams == candidate.streams &&
+            other->prefetch == candidate.prefetch)
             return &field->results[i];
     }
     return NULL;

@@ -10,6 +10,7 @@
 
 // A thread's work between two barriers. The odd lines keep streams out of each other's cache sets.
 enum { READ_STRETCH = (2 << 20) + 8 * 17 * QT_LINE };
+enum { PREFETCH_BYTES = 8192 };
 
 struct peak {
     uint32_t allowed;
@@ -37,6 +38,7 @@ struct qt_read_cursor {
 struct reading {
     struct qt_read_pool *pool;
     int streams;
+    bool prefetch;
 };
 
 // Pages that were never written would all be one page of zeros.
@@ -56,8 +58,11 @@ static void read_stretch(void *context, int ith, int nth) {
     const size_t all = READ_STRETCH / sizeof *words, stream = all / reading->streams;
     uint64_t sum = 0;
     for (size_t line = 0; line < stream; line += QT_LINE / sizeof *words)
-        for (size_t at = line; at < all; at += stream)
+        for (size_t at = line; at < all; at += stream) {
+            if (reading->prefetch)
+                __builtin_prefetch((const void *)((uintptr_t)&words[at] + PREFETCH_BYTES));
             sum += words[at];
+        }
     cursor->sum += sum;
     cursor->at = (cursor->at + READ_STRETCH) % pool->share;
 }
@@ -79,7 +84,7 @@ void qt_probe_read(struct qt_crew *crew, struct qt_read_pool *pool,
                                       qt_need(calloc(threads, sizeof *pool->cursors))};
         qt_crew_run(crew, touch, pool, 1);
     }
-    struct reading reading = {pool, request->candidate.streams};
+    struct reading reading = {pool, request->candidate.streams, request->candidate.prefetch};
     reply->lap = qt_crew_run(crew, read_stretch, &reading, repeats);
     reply->work = (double)READ_STRETCH * threads;
 }

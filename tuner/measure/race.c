@@ -7,7 +7,7 @@ static const double OUTLIER = 1.15;        // times the fastest sample
 static const double SETTLED_ERROR = 0.006; // the median's standard error, as a share
 static const double LONG_SAMPLE = 0.1;     // seconds: long enough to average interference out
 enum { FEW = 3, ENOUGH = 7 };              // undisturbed samples
-enum { ENOUGH_PAIRS = 5 };
+enum { ENOUGH_PAIRS = 5, SAMPLES_OF_A_LIMIT = 5 };
 
 #define LEAST_EVIDENCE 0.6 // two disturbed samples: one may have met a stall of any length
 
@@ -60,7 +60,10 @@ static struct qt_estimate by_itself(const struct qt_entrant *entrant) {
     for (int i = 0; i < entrant->count && !entrant->absent; i++)
         if (entrant->samples[i].seconds <= limit && !(choosy && entrant->samples[i].disturbed))
             values[count++] = entrant->samples[i].seconds;
-    return summarize(values, count);
+    struct qt_estimate estimate = summarize(values, count);
+    if (entrant->aside && count)
+        estimate.seconds = fastest(entrant);
+    return estimate;
 }
 
 // Its time as a multiple of the leader's in the same round, which a change in the whole machine's
@@ -145,10 +148,16 @@ static bool is_settled(const struct qt_race *race, int index) {
            1.86 * estimate.spread / sqrt(estimate.samples) <= SETTLED_ERROR;
 }
 
+// Such an entrant is sampled even when the time is up.
+static bool is_unknown(const struct qt_entrant *entrant) {
+    return entrant->aside ? entrant->count < SAMPLES_OF_A_LIMIT
+                          : evidence(entrant, entrant) < LEAST_EVIDENCE;
+}
+
 static bool is_out(const struct qt_race *race, const struct qt_entrant *entrant) {
     if (entrant->absent || entrant->count == QT_MAX_SAMPLES)
         return true;
-    if (!entrant->count)
+    if (!entrant->count || (entrant->aside && is_unknown(entrant)))
         return false;
     if (spent(entrant) * (entrant->count + 1) / entrant->count > race->allowance / 2)
         return true;
@@ -158,12 +167,10 @@ static bool is_out(const struct qt_race *race, const struct qt_entrant *entrant)
 }
 
 // Settled entrants go on while any is not, so that all see the same changes in the machine.
-static bool needs_round(const struct qt_race *race, double deadline) {
-    const bool in_time = race->now(race->context) < deadline;
+static bool needs_round(const struct qt_race *race, bool in_time) {
     for (int i = 0; i < race->count; i++) {
         const struct qt_entrant *entrant = &race->entrants[i];
-        const bool unknown = evidence(entrant, entrant) < LEAST_EVIDENCE;
-        if ((in_time || unknown) && !is_out(race, entrant) && !is_settled(race, i))
+        if ((in_time || is_unknown(entrant)) && !is_out(race, entrant) && !is_settled(race, i))
             return true;
     }
     return false;
@@ -171,12 +178,15 @@ static bool needs_round(const struct qt_race *race, double deadline) {
 
 bool qt_run_race(const struct qt_race *race) {
     const double deadline = race->now(race->context) + race->allowance;
-    for (int round = 1; needs_round(race, deadline); round++) {
+    for (int round = 1;; round++) {
+        const bool in_time = race->now(race->context) < deadline;
+        if (!needs_round(race, in_time))
+            return true;
         for (int turn = 0; turn < race->count; turn++) {
             // The order turns, lest an entrant always meet the same periodic interference.
             const int index = (turn + round - 1) % race->count;
             struct qt_entrant *entrant = &race->entrants[index];
-            if (is_out(race, entrant))
+            if (!(in_time || is_unknown(entrant)) || is_out(race, entrant))
                 continue;
             struct qt_sample *sample = &entrant->samples[entrant->count];
             const enum qt_turn result = race->sample(race->context, index, sample);
@@ -187,5 +197,4 @@ bool qt_run_race(const struct qt_race *race) {
             entrant->count += !entrant->absent;
         }
     }
-    return true;
 }

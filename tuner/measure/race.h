@@ -17,7 +17,7 @@ struct qt_entrant {
     // The fastest of each league is wanted, however it fares against other leagues.
     int league;
     bool kept;   // its time is wanted to full precision, even if it loses
-    bool aside;  // it does other work, and is compared with no one
+    bool aside;  // it probes a limit: its best sample counts, and it is compared with no one
     bool absent; // it has failed, or does not run
     int count;
     struct qt_sample samples[QT_MAX_SAMPLES];

@@ -158,9 +158,14 @@ void qt_add_handoffs(struct qt_field *field, const struct qt_lab *lab, int host,
 
 void qt_add_probes(struct qt_field *field, uint32_t allowed, bool with_read) {
     qt_field_add(field, (struct qt_candidate){QT_KIND_PEAK, .allowed = allowed})->kept = true;
-    // Prefetchers differ in whether one stream or several serve them best.
-    for (int streams = 1; with_read && streams <= 4; streams *= 4)
-        qt_field_add(field, (struct qt_candidate){QT_KIND_READ, .streams = streams})->kept = true;
+    // CPUs differ in which of these reads fastest.
+    static const struct qt_candidate reads[] = {
+        {QT_KIND_READ, .streams = 1},
+        {QT_KIND_READ, .streams = 1, .prefetch = true},
+        {QT_KIND_READ, .streams = 4},
+    };
+    for (size_t i = 0; with_read && i < QT_COUNT(reads); i++)
+        qt_field_add(field, reads[i])->kept = true;
 }
 
 double qt_probed_rate(const struct qt_field *field, enum qt_kind kind) {

@@ -35,6 +35,7 @@ struct qt_candidate {
     int host;         // plain and host: which ggml
     uint32_t allowed; // peak: the CPU features that it may use
     int streams;      // read: places that each thread reads side by side
+    bool prefetch;    // read: each stream asks for its lines ahead of time
 };
 
 static inline bool qt_runs_in_ggml(const struct qt_candidate *candidate) {
