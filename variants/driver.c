@@ -120,12 +120,15 @@ void qt_drive(const struct qt_variant *variant, const struct qt_problem *problem
     const int stack = (int)QT_MAX(1, QT_MIN(variant->stack, row_tiles / wanted));
     const int64_t band_tiles = QT_DIV_UP(column_tiles, QT_DIV_UP(wanted, 2 * row_tiles));
 
-    struct qt_pass pass = {.variant = variant,
-                           .kernel = kernel,
-                           .problem = problem,
-                           .scratch = qt_scratch_of(variant, problem->format, problem->k),
-                           .own = workspace->own + ith * workspace->own_bytes,
-                           .activations = workspace->shared};
+    struct qt_pass pass = {
+        .variant = variant,
+        .kernel = kernel,
+        .problem = problem,
+        .scratch = qt_scratch_of(variant, problem->format, problem->k),
+        .tile_bytes = qt_matrix_bytes(problem->format, variant->layout, QT_TILE_ROWS, problem->k),
+        .strip_bytes = qt_matrix_bytes(problem->format, variant->layout, QT_TILE_ROWS, QT_STRIP),
+        .own = workspace->own + ith * workspace->own_bytes,
+        .activations = workspace->shared};
     struct position at = {0, 0};
     struct round round;
     bool more = next_round(&pass, band_tiles, &at, &round);

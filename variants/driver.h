@@ -18,6 +18,7 @@ struct qt_pass {
     const struct qt_kernel *kernel;
     const struct qt_problem *problem;
     struct qt_scratch scratch;
+    size_t tile_bytes, strip_bytes; // of 16 rows of weights: all of k, and one strip
     uint8_t *own;
     uint8_t *activations;
 };

@@ -43,9 +43,8 @@ static void find_weights(const struct qt_pass *pass, const struct qt_band *band,
     const enum qt_layout layout = pass->variant->layout;
     const uint8_t *weights = band->product->weights;
     if (layout != QT_NATIVE) {
-        const size_t tile_bytes = qt_tile_bytes(job->format, layout, problem->k);
-        weights += row / QT_TILE_ROWS * tile_bytes + qt_tile_bytes(job->format, layout, start);
-        point_at_tiles(job, weights, tile_bytes);
+        weights += row / QT_TILE_ROWS * pass->tile_bytes + start / QT_STRIP * pass->strip_bytes;
+        point_at_tiles(job, weights, pass->tile_bytes);
         return;
     }
     weights += row * problem->row_stride + qt_row_bytes(problem->format, start);
@@ -70,13 +69,12 @@ static struct lookahead look_ahead(const struct qt_pass *pass, const struct qt_b
                                    int64_t first_row, int rows) {
     const struct qt_problem *p = pass->problem;
     const struct qt_kernel *kernel = pass->kernel;
-    const enum qt_layout layout = pass->variant->layout;
     const int64_t next = first_row + rows, next_rows = QT_MIN(p->m - next, rows);
-    const size_t bytes = qt_matrix_bytes(p->format, layout, next_rows, p->k);
+    const size_t bytes = QT_DIV_UP(next_rows, QT_TILE_ROWS) * pass->tile_bytes;
     const size_t units = QT_DIV_UP(rows, kernel->rows) * QT_DIV_UP(band->columns, kernel->columns) *
                          (p->k / QT_UNIT);
-    const uint8_t *at =
-        (const uint8_t *)band->product->weights + qt_matrix_bytes(p->format, layout, next, p->k);
+    const uint8_t *at = band->product->weights;
+    at += next / QT_TILE_ROWS * pass->tile_bytes;
     return (struct lookahead){at, at + bytes, (int)QT_DIV_UP(bytes, units * QT_LINE)};
 }
 
