@@ -1,8 +1,13 @@
 // Compiler hints shared by all kernels.
 #pragma once
 
-// For functions whose constant parameters must fold away in each instance.
+// For functions whose constant parameters must fold away in each instance. Instrumented code
+// folds too late, and would take minutes to compile: there the x86 instances share one body.
+#if defined(QT_SANITIZED) && defined(__x86_64__)
+#define QT_INLINE static inline
+#else
 #define QT_INLINE static inline __attribute__((always_inline))
+#endif
 
 // Fully unrolls the next loop, so that arrays indexed by it live in registers. Sanitized builds
 // keep their loops: unrolled and instrumented, they take minutes to compile.
