@@ -6,7 +6,7 @@ import os
 import shutil
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import gguf
@@ -46,6 +46,15 @@ class Qtune:
 
     def json(self, *arguments, **variables):
         return json.loads(self.run(*arguments, "--json", **variables))
+
+    @staticmethod
+    def workers_of(process):
+        pids = []
+        for status in Path("/proc").glob("[0-9]*/status"):
+            with suppress(OSError):  # it has just ended
+                if f"\nPPid:\t{process.pid}\n".encode() in status.read_bytes():
+                    pids.append(status.parent.name)
+        return pids
 
     def sql(self, statement, *values):
         with closing(sqlite3.connect(self.database)) as database, database:

@@ -55,7 +55,7 @@ static double rate_of(const struct qt_candidate *candidate, int n) {
     if (qt_runs_in_ggml(candidate))
         return (candidate->kind == QT_KIND_HOST ? HOST_RATE : VECDOT_RATE) / (candidate->host + 1);
     uint64_t hash = n;
-    for (const char *c = candidate->variant->name; *c; c++)
+    for (const char *c = qt_candidate_name(candidate); *c; c++)
         hash = 31 * hash + *c;
     return VARIANT_RATE * (0.4 + 0.4 * uniform(&hash));
 }

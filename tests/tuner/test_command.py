@@ -98,7 +98,7 @@ def test_weights_that_are_not_finite_blame_the_file(qtune, model, tmp_path):
 def test_a_signal_ends_tuning_and_its_workers(qtune, ggml):
     process = qtune.start("--all", ggml, "--threads=1", "--budget=3600")
     assert "left: " in process.stderr.readline()
-    workers = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    workers = qtune.workers_of(process)
     process.send_signal(signal.SIGINT)
     assert "interrupted" in process.communicate()[1]
     assert process.returncode == -signal.SIGINT
@@ -201,5 +201,5 @@ def test_info_describes_the_machine(qtune):
 
 def test_the_ggml_is_that_of_the_llama_cpp_on_path(qtune, ggml):
     programs = Path(ggml.split("=", 1)[1]).parent / "bin"
-    found = qtune.json("info", PATH=f"{qtune.folder}:{programs}")["ggml"]
+    found = qtune.json("info", PATH=f"{programs}:{os.environ['PATH']}")["ggml"]
     assert found == qtune.json("info", ggml)["ggml"] and found["name"].startswith("ggml")

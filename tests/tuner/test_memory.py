@@ -19,9 +19,9 @@ def test_all_processes_together_stay_under_a_gigabyte(qtune, hollow_model, ggml)
     peak = 0
     while process.poll() is None:
         with suppress(OSError, TypeError):  # a process has just ended
-            workers = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+            workers = qtune.workers_of(process)
             peak = max(peak, sum(peak_bytes(pid) for pid in [process.pid, *workers]))
-        time.sleep(0.05)
+        time.sleep(0.1)
     assert process.returncode == 0, process.stderr.read()
     assert len(qtune.distinct("m || 'x' || k")) == 5
     assert 100e6 < peak < 1e9

@@ -1,5 +1,6 @@
 """The whole command on the simulated clock and machine of simulated.c."""
 
+import re
 import shlex
 import signal
 from statistics import geometric_mean
@@ -208,3 +209,21 @@ def test_bench_honours_the_settings(simulated):
     assert PACKED in variants(**PORTABLE)
     assert all("/portable/" in name for name in variants(**PORTABLE))
     assert all(name.endswith("-native") for name in variants(QTUNE_PACK_MB=0))
+
+
+def test_bench_prints_its_figures_as_tables(simulated, ggml):
+    arguments = ["bench", ggml, *ONE_SHAPE, "--batch=512"]
+    text = simulated.run(
+        *arguments, "--variants", SIM_FASTEST=PACKED, QTUNE_VARIANT=PACKED, **PORTABLE
+    )
+    assert "int8 peak 400 GOP/s" in text and "built with" in text
+    assert re.search(rf"^{PACKED} +\*(199|200)\.\d$", text, re.MULTILINE)
+    assert re.search(
+        rf"^Q4_K +4096x4096 +1 +512 +\S+ +50% .* (3.99|4.00|4.01)x +{PACKED}$", text, re.MULTILINE
+    )
+
+    forced = {"SIM_FASTEST": PACKED, "QTUNE_VARIANT": "handoff/host", **PORTABLE}
+    text = simulated.run(*arguments, "--regret", **forced)
+    regret = re.search(r"against the best candidate: mean ([\d.]+)%", text)[1]
+    assert float(regret) == pytest.approx(300, abs=3)
+    assert "the best in the tensor's hold: mean 0.0%" in text

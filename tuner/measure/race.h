@@ -45,7 +45,7 @@ struct qt_estimate {
 };
 
 // All 0 for an absent entrant.
-struct qt_estimate qt_estimate_of(const struct qt_race *race, int entrant);
+struct qt_estimate qt_estimate_of(const struct qt_race *race, int index);
 
 // Reorders the values; there is at least one.
 double qt_median(double *values, int count);
