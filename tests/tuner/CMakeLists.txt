@@ -25,8 +25,11 @@ set(suites simulated command)
 if(QTUNE_PLAIN_BUILD)
   list(APPEND suites memory)
 endif()
+if(QTUNE_SANITIZE) # one test of each kind
+  set(selection_command -k "candidate or experts or CRASH or real_ggml or usage")
+endif()
 foreach(suite IN LISTS suites)
   add_test(NAME tuner_${suite} COMMAND ${Python3_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider
-           ${CMAKE_CURRENT_SOURCE_DIR}/test_${suite}.py)
+           ${CMAKE_CURRENT_SOURCE_DIR}/test_${suite}.py ${selection_${suite}})
   set_tests_properties(tuner_${suite} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
 endforeach()
