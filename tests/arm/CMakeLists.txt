@@ -1,35 +1,60 @@
-# A native build runs the variant suite on its own CPU. A cross build has run it on qemu's `max`,
-# with 512-bit SVE, and goes through the other CPU models here.
-if(NOT CMAKE_CROSSCOMPILING)
+# The variant suite itself runs on this machine's CPU, or in a cross build on qemu's `max` with
+# 512-bit SVE. Here it goes through other CPU models, on an Arm host too.
+if(CMAKE_CROSSCOMPILING)
+  set(qemu ${CMAKE_CROSSCOMPILING_EMULATOR})
+elseif(QTUNE_PLAIN_BUILD)
+  find_program(QTUNE_QEMU_AARCH64 qemu-aarch64)
+  set(qemu ${QTUNE_QEMU_AARCH64})
+else()
   return()
 endif()
 
 add_executable(test_cpu_model test_cpu_model.c)
 target_link_libraries(test_cpu_model PRIVATE qt_variants PkgConfig::CMOCKA)
 
-# Runs the variants that match `pattern`, and checks that the model lists just the given engines.
-function(test_on name cpu pattern sve_bits)
-  add_test(NAME arm_${name}_listing COMMAND test_cpu_model ${sve_bits} ${ARGN})
-  add_test(NAME arm_${name}_variants COMMAND test_variants ${pattern})
-  set_tests_properties(arm_${name}_listing arm_${name}_variants PROPERTIES
-                       ENVIRONMENT QEMU_CPU=${cpu} TIMEOUT 900)
+if(NOT qemu)
+  skipped_test(arm_cpu_models "qemu-aarch64 is not installed")
+  return()
+endif()
+
+# Checks that the CPU lists just the ENGINES, and runs what SELECT says of the variant suite.
+function(test_on name cpu sve_bits)
+  cmake_parse_arguments(ARG "" "" "ENGINES;SELECT" ${ARGN})
+  add_test(NAME arm_${name}_listing
+           COMMAND ${qemu} -cpu ${cpu} $<TARGET_FILE:test_cpu_model> ${sve_bits} ${ARG_ENGINES})
+  if(ARG_SELECT)
+    add_test(NAME arm_${name}_variants
+             COMMAND ${qemu} -cpu ${cpu} $<TARGET_FILE:test_variants> ${ARG_SELECT})
+    set_tests_properties(arm_${name}_variants PROPERTIES TIMEOUT 900)
+  endif()
 endfunction()
 
-test_on(a72 cortex-a72 * 0 neon)
-test_on(n1 neoverse-n1 * 0 sdot neon)
-test_on(a64fx a64fx deep/sve/* 512 sve neon)
+# An older core runs the same code to the same bits, unless it lacks an instruction. To find that
+# out, one test that calls every kernel is enough.
+set(every_kernel * * every_count*)
+test_on(a72 cortex-a72 0 ENGINES neon SELECT ${every_kernel})
+test_on(n1 neoverse-n1 0 ENGINES sdot neon SELECT ${every_kernel})
+test_on(a64fx a64fx 512 ENGINES sve neon SELECT */sve/* * every_count*)
+
 # Only the SVE kernels depend on the vector length. At 384 bits they use part of each vector.
-foreach(bits 128 256 384)
+set(at_128 */sve*)
+set(at_256 */sve*)
+set(at_384 */sve* * every_count*)
+if(NOT CMAKE_CROSSCOMPILING)
+  set(at_512 "*/@(sdot|i8mm|sve*)/*") # all that this machine may lack
+endif()
+foreach(bits 128 256 384 512)
   math(EXPR bytes "${bits} / 8")
-  test_on(sve${bits} max,sve-default-vector-length=${bytes} */sve* ${bits}
-          i8mm neon sdot sve sve-i8mm)
+  test_on(sve${bits} max,sve-default-vector-length=${bytes} ${bits}
+          ENGINES i8mm neon sdot sve sve-i8mm SELECT ${at_${bits}})
 endforeach()
 
-if(NOT QTUNE_SANITIZE)
+if(CMAKE_CROSSCOMPILING AND NOT QTUNE_SANITIZE)
   add_subdirectory(../tools/loop_model loop_model)
-  add_test(NAME arm_loop_model COMMAND ${Python3_EXECUTABLE}
+  add_test(NAME arm_loop_model COMMAND ${Python3_EXECUTABLE} -B
     ${PROJECT_SOURCE_DIR}/tests/tools/loop_model/arm.py ${PROJECT_BINARY_DIR}
     --format Q3_K --cpu n1 v2 --variant deep/sdot/4x12 deep/i8mm/8x6 gemv)
   set_tests_properties(arm_loop_model PROPERTIES PASS_REGULAR_EXPRESSION
-    "Q3_K . deep/sdot/4x12 . [0-9].*Q3_K . deep/i8mm/8x6 . [0-9].*Q3_K . gemv/sdot/16x1 . [0-9]")
+    "Q3_K . deep/sdot/4x12 . [0-9].*Q3_K . deep/i8mm/8x6 . [0-9].*Q3_K . gemv/sdot/16x1 . [0-9]"
+    FAIL_REGULAR_EXPRESSION "Below target")
 endif()
