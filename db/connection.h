@@ -7,8 +7,7 @@
 
 struct qt_db {
     sqlite3 *sql;
-    bool checked;       // qt_db_check has passed
-    char failure[1024]; // of the last row found
+    bool checked; // qt_db_check has passed
     char path[];
 };
 

@@ -73,10 +73,6 @@ bool qt_db_store_limit(struct qt_db *db, const struct qt_machine *machine,
 // Says what a host's id stands for, such as "ggml 0.9.11 (libggml-cpu-haswell.so)".
 bool qt_db_store_host(struct qt_db *db, const char *id, const char *name, struct qt_error *error);
 
-// Looks for the row with this key, and fills in the rest of it; `failure` lasts until the next
-// call. Returns 1 if found, 0 if it is missing or stale, -1 on an error.
-int qt_db_find(struct qt_db *db, struct qt_measurement *row, struct qt_error *error);
-
 // Visitors get checked rows in order of key, whose strings last only for the call. One that
 // returns false, with the error set, ends the walk. A NULL `machine` stands for all.
 typedef bool qt_measurement_visitor(const struct qt_measurement *row, void *context,

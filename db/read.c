@@ -90,37 +90,3 @@ bool qt_db_hosts(struct qt_db *db, qt_name_visitor *visit, void *context, struct
     const struct walk walk = {db, deliver_name, {.name = visit}, context, error};
     return walk_table(&walk, "id, name FROM host", NULL, "id");
 }
-
-struct search {
-    struct qt_db *db;
-    struct qt_measurement *row;
-    int found;
-};
-
-static bool copy_result(const struct qt_measurement *row, void *context, struct qt_error *error) {
-    (void)error;
-    struct search *search = context;
-    snprintf(search->db->failure, sizeof search->db->failure, "%s",
-             row->failure ? row->failure : "");
-    search->row->seconds = row->seconds;
-    search->row->spread = row->spread;
-    search->row->samples = row->samples;
-    search->row->failure = row->failure ? search->db->failure : NULL;
-    search->row->measured_at = row->measured_at;
-    search->found = 1;
-    return true;
-}
-
-int qt_db_find(struct qt_db *db, struct qt_measurement *row, struct qt_error *error) {
-    sqlite3_stmt *statement = qt_db_prepare(
-        db,
-        "SELECT " QT_MEASUREMENT_COLUMNS " FROM measurement WHERE "
-        "(machine, format, m, k, experts, threads, n, variant, revision) = (?,?,?,?,?,?,?,?,?)",
-        error);
-    if (statement)
-        qt_bind_measurement(statement, row);
-    struct search search = {db, row, 0};
-    const struct walk walk = {
-        db, deliver_measurement, {.measurement = copy_result}, &search, error};
-    return walk_rows(&walk, statement) ? search.found : -1;
-}

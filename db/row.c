@@ -109,8 +109,6 @@ void qt_bind_measurement(sqlite3_stmt *statement, const struct qt_measurement *r
     sqlite3_bind_int64(statement, 7, row->n);
     sqlite3_bind_text(statement, 8, row->variant, -1, SQLITE_STATIC);
     sqlite3_bind_text(statement, 9, row->revision, -1, SQLITE_STATIC);
-    if (sqlite3_bind_parameter_count(statement) < QT_MEASUREMENT_FIELDS)
-        return;
     sqlite3_bind_double(statement, 10, row->seconds);
     sqlite3_bind_double(statement, 11, row->spread);
     sqlite3_bind_int(statement, 12, row->samples);

@@ -25,7 +25,6 @@ const char *qt_absurd_in_limit(const struct qt_limit *row);
 // Text, if it is printable, not empty and of a sane length; otherwise "".
 const char *qt_text_from(sqlite3_value *value);
 
-// Binds all columns, or only the key to a statement with fewer parameters.
 void qt_bind_measurement(sqlite3_stmt *statement, const struct qt_measurement *row);
 void qt_bind_limit(sqlite3_stmt *statement, const struct qt_limit *row);
 

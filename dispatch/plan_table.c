@@ -81,7 +81,7 @@ static bool add_timing(struct loading *loading, const struct qt_timing *timing,
             *last = *timing;
         return true;
     }
-    if (count == loading->capacity) {
+    if (!planner->timings || count == loading->capacity) {
         loading->capacity = 2 * count + 1024;
         void *grown = reallocarray(planner->timings, loading->capacity, sizeof *timing);
         if (!grown)

@@ -47,6 +47,9 @@ target_link_libraries(db_notice PRIVATE qtune_static)
 set(hooked ${PROJECT_BINARY_DIR}/tests/dispatch/ggml_program)
 set(programs TEST_QTUNE=$<TARGET_FILE:qtune> TEST_NOTICE=$<TARGET_FILE:db_notice>
     $<$<TARGET_EXISTS:ggml_program>:TEST_GGML_PROGRAM=${hooked}>)
+if(QTUNE_SANITIZE)
+  set(selection -k "not absurd") # 150 processes, and the fuzzer tries such rows
+endif()
 add_test(NAME db_commands COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
-         -o tmp_path_retention_policy=none ${CMAKE_CURRENT_SOURCE_DIR})
+         -o tmp_path_retention_policy=none ${selection} ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(db_commands PROPERTIES ENVIRONMENT "${programs};${in_memory}" TIMEOUT 900)

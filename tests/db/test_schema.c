@@ -22,19 +22,20 @@ static struct qt_db *open_as_later(const char *step, const char *path, enum qt_d
 static const char doubling[] = "ALTER TABLE measurement ADD COLUMN joules REAL;"
                                "UPDATE measurement SET seconds = 2 * seconds";
 
+static bool keep_first(const struct qt_measurement *row, void *context, struct qt_error *error) {
+    (void)error;
+    struct qt_measurement *first = context;
+    if (!first->n)
+        *first = *row;
+    return true;
+}
+
 // Of a row of the fixture, which this also closes.
 static double stored_seconds(struct qt_db *db) {
     struct qt_error error;
-    struct qt_measurement row = {.machine = "c8aa1842520ec2b0",
-                                 .format = "Q4_K",
-                                 .m = 768,
-                                 .k = 3072,
-                                 .threads = 8,
-                                 .n = 1,
-                                 .variant = "gemv/portable/16x4-packed",
-                                 .revision = "00000000000000a1"};
+    struct qt_measurement row = {0};
     assert_non_null(db);
-    assert_int_equal(qt_db_find(db, &row, &error), 1);
+    assert_done(qt_db_measurements(db, "c8aa1842520ec2b0", keep_first, &row, &error), error);
     assert_int_equal(row.samples, 15);
     assert_int_equal(row.measured_at, 1790000000123456);
     qt_db_close(db);
