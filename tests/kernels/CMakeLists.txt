@@ -1,15 +1,35 @@
 add_library(kernel_harness STATIC extremes.c guarded.c harness.c selection.c)
 target_link_libraries(kernel_harness PUBLIC qt_variants PkgConfig::CMOCKA)
 
-qtune_test(variants SOURCES test_variants.c LIBRARIES kernel_harness)
-qtune_test(driver SOURCES test_driver.c routing.c LIBRARIES kernel_harness)
+add_executable(test_variants test_variants.c)
+target_link_libraries(test_variants PRIVATE kernel_harness)
+if(QTUNE_SANITIZE STREQUAL thread) # the other tests start no thread
+  set(selection * * *threads*)
+endif()
+add_test(NAME variants COMMAND test_variants ${selection})
+set_tests_properties(variants PROPERTIES TIMEOUT 900)
+
 qtune_test(registry SOURCES test_registry.c LIBRARIES kernel_harness)
 qtune_test(reference SOURCES test_reference.c LIBRARIES kernel_harness)
+
+add_executable(test_driver test_driver.c routing.c)
+target_link_libraries(test_driver PRIVATE kernel_harness)
+if(CMAKE_CROSSCOMPILING) # only what depends on the kernels
+  add_test(NAME driver_keys COMMAND test_driver * * kernels_with_one_key*)
+  add_test(NAME driver_scratch COMMAND test_driver * * scratch*)
+else()
+  add_test(NAME driver COMMAND test_driver)
+  set_tests_properties(driver PROPERTIES TIMEOUT 900)
+endif()
 
 function(skipped_test name reason)
   add_test(NAME ${name} COMMAND sh -c "echo 'skipped: ${reason}'; exit 77")
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
+
+if(QTUNE_SANITIZE STREQUAL thread)
+  return()
+endif()
 
 # Its own copy of the grids is writable, so that it can corrupt them.
 set(grids ${PROJECT_SOURCE_DIR}/kernels/formats/grids.c)
