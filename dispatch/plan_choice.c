@@ -6,6 +6,8 @@
 #define LEAST_NOISE 0.01
 // What a choice must gain to keep a tensor in memory twice, as a pack and as the file's blocks.
 #define SECOND_COPY_MARGIN 0.05
+// However unsteady the times were, a hold gives up no more speed than this to save memory.
+#define MOST_FOR_MEMORY 0.05
 // An unmeasured pack is taken to save this much per generated token and byte of the original.
 // Only the order of rewards matters, and grid formats lose their table lookups.
 #define GUESSED_SAVING 1e-11
@@ -368,7 +370,7 @@ void qt_choose_hold(const struct qt_question *question, size_t max_pack_bytes,
         double error = 0;
         const double seconds = plan->seconds[q.hold] = cost(&q, phases, count, forced, &error);
         if (count && seconds && holds >> q.hold & 1 &&
-            seconds * (1 + noise_between(error, best_error)) < best) {
+            seconds * (1 + fmin(noise_between(error, best_error), MOST_FOR_MEMORY)) < best) {
             best = seconds;
             best_error = error;
             plan->hold = q.hold;

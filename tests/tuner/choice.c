@@ -142,6 +142,11 @@ static void a_tie_goes_to_the_hold_that_needs_less_memory(void **state) {
     assert_int_equal(plan(f, square, 4), QT_HOLD_NATIVE);
     STORE(f, 512, {PACKED, 90});
     assert_int_equal(plan(f, square, 4), QT_HOLD_PACKED);
+    f->spread = 0.5;
+    STORE(f, 512, {PACKED, 90});
+    assert_int_equal(plan(f, square, 4), QT_HOLD_NATIVE);
+    STORE(f, 512, {PACKED, 85});
+    assert_int_equal(plan(f, square, 4), QT_HOLD_PACKED);
 }
 
 static void the_blocks_stay_beside_a_pack_only_for_a_clear_gain(void **state) {

@@ -218,6 +218,18 @@ static void an_estimate_is_the_median_without_outliers(void **state) {
     assert_int_equal(got.samples, 3);
 }
 
+static void a_lucky_sample_gives_a_doubtful_estimate(void **state) {
+    (void)state;
+    struct qt_entrant entrant = {
+        .count = 3,
+        .samples = {{1.4, .disturbed = true}, {.seconds = 1}, {1.5, .disturbed = true}}};
+    const struct qt_race race = {.entrants = &entrant, .count = 1};
+    assert_float_equal(qt_estimate_of(&race, 0).seconds, 1, 1e-6);
+    assert_true(qt_estimate_of(&race, 0).spread >= 0.1);
+    entrant.samples[entrant.count++] = (struct qt_sample){.seconds = 1.01};
+    assert_true(qt_estimate_of(&race, 0).spread < 0.01);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(winners_hold_on_a_quiet_machine),
@@ -233,6 +245,7 @@ int main(void) {
         cmocka_unit_test(a_leader_that_fails_has_no_time_and_the_rest_race_on),
         cmocka_unit_test(an_aborted_turn_ends_the_race),
         cmocka_unit_test(an_estimate_is_the_median_without_outliers),
+        cmocka_unit_test(a_lucky_sample_gives_a_doubtful_estimate),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

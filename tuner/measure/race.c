@@ -3,7 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-static const double OUTLIER = 1.15;        // times the fastest sample
+static const double OUTLIER = 1.15; // times the fastest sample
+static const double DOUBTFUL_SPREAD = 0.1;
 static const double SETTLED_ERROR = 0.006; // the median's standard error, as a share
 static const double LONG_SAMPLE = 0.1;     // seconds: long enough to average interference out
 enum { FEW = 3, ENOUGH = 7 };              // undisturbed samples
@@ -61,6 +62,9 @@ static struct qt_estimate by_itself(const struct qt_entrant *entrant) {
         if (entrant->samples[i].seconds <= limit && !(choosy && entrant->samples[i].disturbed))
             values[count++] = entrant->samples[i].seconds;
     struct qt_estimate estimate = summarize(values, count);
+    // A few lucky samples agree with each other, and say little about the truth.
+    if (count && 2 * count < entrant->count && (!choosy || count < 2))
+        estimate.spread = fmax(estimate.spread, DOUBTFUL_SPREAD);
     if (entrant->aside && count)
         estimate.seconds = fastest(entrant);
     return estimate;
