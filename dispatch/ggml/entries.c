@@ -97,7 +97,7 @@ void *ENTRY(backend_reg_get_proc_address)(struct ggml_backend_reg *reg, const ch
     const bool sets_cpu_threads = function && !strcmp(name, "ggml_backend_set_n_threads") &&
                                   serves(&caller) &&
                                   !strcmp(host->ggml.backend_reg_name(reg), "CPU");
-    return sets_cpu_threads ? set_cpu_threads : function;
+    return sets_cpu_threads ? (void *)set_cpu_threads : function;
 }
 
 // Packs are dropped before the real call: afterwards the addresses may be another thread's.
