@@ -6,9 +6,11 @@ import shutil
 import sqlite3
 import subprocess
 import time
+from collections.abc import Sequence
 from contextlib import closing
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 QTUNE = os.environ["TEST_QTUNE"]
 VERSION_1 = Path(__file__).parent / "version1.db"
@@ -28,46 +30,50 @@ if "TEST_GGML_PROGRAM" in os.environ:
     DISPATCHERS["hook"] = [QTUNE, "run", "--", os.environ["TEST_GGML_PROGRAM"]]
 
 
-def start(command, settings=None, **options):
+def start(
+    command: Sequence[str | Path], settings: dict[str, str] | None = None, **options: Any
+) -> subprocess.Popen[str]:
     """With no llama.cpp on PATH, and the variants that every CPU has."""
     env = {"PATH": "/nowhere", "QTUNE_DB": DB, "QTUNE_ISA": "portable", "QTUNE_PACK_MB": "1000"}
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen(command, env=env | (settings or {}), text=True, **pipes | options)
 
 
-def finish(process, status=0):
+def finish(process: subprocess.Popen[str], status: int = 0) -> tuple[str, str]:
     out, errors = process.communicate()
     assert process.returncode == status, errors
     return out, errors
 
 
-def qtune(*arguments, **settings):
+def qtune(*arguments: str | Path, **settings: str) -> str:
     return finish(start([QTUNE, *arguments], settings))[0]
 
 
-def qtune_json(*arguments, **settings):
+def qtune_json(*arguments: str | Path, **settings: str) -> Any:
     return json.loads(qtune(*arguments, "--json", **settings))
 
 
-def complaint(process, status=1):
+def complaint(process: subprocess.Popen[str], status: int = 1) -> str:
     """The one line of a command that fails."""
     out, errors = finish(process, status)
     assert out == "" and errors.startswith("qtune: ") and errors.count("\n") == 1
     return errors
 
 
-def notice(process):
+def notice(process: subprocess.Popen[str]) -> str:
     """The one line of a dispatcher."""
     return complaint(process, status=0)
 
 
 @cache
-def this_build():
+def this_build() -> tuple[str, str]:
     info = qtune_json("info", QTUNE_DB="")
     return info["machine"]["key"], info["revision"]
 
 
-def row(variant=ROWDOT, n=1, microseconds=100, **changes):
+def row(
+    variant: str = ROWDOT, n: int = 1, microseconds: float = 100, **changes: object
+) -> dict[str, object]:
     machine, revision = this_build()
     return {
         "machine": machine,
@@ -87,12 +93,16 @@ def row(variant=ROWDOT, n=1, microseconds=100, **changes):
     } | changes
 
 
-def sql(statement, *values, path=DB):
-    with closing(sqlite3.connect(path, isolation_level=None)) as database:
-        return database.execute(statement, values).fetchall()
+def sql(statement: str) -> list[Any]:
+    with closing(sqlite3.connect(DB, isolation_level=None)) as database:
+        return database.execute(statement).fetchall()
 
 
-def write(rows, path=DB, limits=()):
+def write(
+    rows: Sequence[dict[str, object]],
+    path: str = DB,
+    limits: Sequence[tuple[str, str, int, float]] = (),
+) -> None:
     shutil.copyfile(VERSION_1, path)
     with closing(sqlite3.connect(path)) as database, database:
         for table in "machine", "host", "measurement", "machine_limit":
@@ -106,5 +116,5 @@ def write(rows, path=DB, limits=()):
         )
 
 
-def folder_contents():
+def folder_contents() -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in Path().iterdir() if path.is_file()}
