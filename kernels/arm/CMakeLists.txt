@@ -13,3 +13,9 @@ add_engine(sdot.c armv8.2-a+dotprod)
 add_engine(i8mm.c armv8.2-a+i8mm)
 add_engine(sve.c armv8.2-a+sve)
 add_engine(sve_i8mm.c armv8.2-a+sve+i8mm)
+
+# GCC 12 crashes when AddressSanitizer marks the scope of a vector of unknown size.
+if(QTUNE_SANITIZE MATCHES address)
+  set_property(SOURCE sve.c sve_i8mm.c TARGET_DIRECTORY qt_kernels APPEND PROPERTY
+    COMPILE_OPTIONS -fno-sanitize-address-use-after-scope)
+endif()
