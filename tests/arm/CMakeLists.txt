@@ -25,15 +25,14 @@ function(test_on name cpu sve_bits)
   if(ARG_SELECT)
     add_test(NAME arm_${name}_variants
              COMMAND ${qemu} -cpu ${cpu} $<TARGET_FILE:test_variants> ${ARG_SELECT})
-    set_tests_properties(arm_${name}_variants PROPERTIES TIMEOUT 900)
+    set_tests_properties(arm_${name}_variants PROPERTIES
+                         TIMEOUT 900 FAIL_REGULAR_EXPRESSION "Running 0 test")
   endif()
 endfunction()
 
-# An older core runs the same code to the same bits, unless it lacks an instruction. To find that
-# out, one test that calls every kernel is enough.
-set(every_kernel * * every_count*)
-test_on(a72 cortex-a72 0 ENGINES neon SELECT ${every_kernel})
-test_on(n1 neoverse-n1 0 ENGINES sdot neon SELECT ${every_kernel})
+test_on(a72 cortex-a72 0 ENGINES neon SELECT *)
+test_on(n1 neoverse-n1 0 ENGINES sdot neon SELECT *)
+# SVE without NEON's SDOT. One test that calls every kernel finds an instruction that it lacks.
 test_on(a64fx a64fx 512 ENGINES sve neon SELECT */sve/* * every_count*)
 
 # Only the SVE kernels depend on the vector length. At 384 bits they use part of each vector.

@@ -13,7 +13,7 @@ import pytest
 RANDOM_MODEL = Path(__file__).parent.parent / "tools/random_model.py"
 EMULATOR = os.environ["QTUNE_TEST_EMULATOR"].split("|")
 BUILD = Path(os.environ["QTUNE_TEST_BUILD"])
-# A linear format with sub-scales and a grid format, at a GEMV's n and a panel's, reach every family.
+# A linear and a grid format, at a GEMV's n and at a prompt's, reach every family.
 FORMATS = {"Q2_K", "IQ2_XXS"}
 BATCHES = "2,16"
 

@@ -2,6 +2,7 @@
 #include "dispatch/plan.h"
 
 #include "tests/support/unit.h"
+#include "variants/catalog.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +15,10 @@
 #define ROWDOT "rowdot/portable/1x4-native"
 #define VECDOT QT_HANDOFF_VECDOT
 #define HOST QT_HANDOFF_HOST
+
+// In place of the architecture's tables, whose defaults differ: POWER hands small n to the host.
+const struct qt_listing qt_listings[] = {{0}};
+const struct qt_default qt_defaults[] = {{0}};
 
 static const struct qt_shape square = {QT_Q4_K, 4096, 4096, false};
 
