@@ -27,14 +27,16 @@ float qt_scale_to_float(const struct qt_format *f, uint16_t bits) {
 
 float qt_block_scale(const struct qt_format *f, const struct qt_block *block, int i) {
     const float scale = qt_scale_to_float(f, block->scale[i / f->span]);
-    return f->group ? scale * (float)block->sub[i / f->group] : scale;
+    const int sub = f->group ? block->sub[i / f->group] : 1;
+    return scale * (float)sub;
 }
 
 float qt_block_min(const struct qt_format *f, const struct qt_block *block, int i) {
     if (!f->has_min)
         return 0;
     const float min = qt_half_to_float(block->min[i / f->span]);
-    return f->group ? min * (float)block->sub_min[i / f->group] : min;
+    const int sub = f->group ? block->sub_min[i / f->group] : 1;
+    return min * (float)sub;
 }
 
 void qt_dequantize(enum qt_format_id format, const void *blocks, int64_t k, float *out) {
