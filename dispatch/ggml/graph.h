@@ -23,4 +23,5 @@ void qt_swap_to_compute(struct qt_swap *swap, struct qt_host *host, struct qt_ba
 void qt_swap_to_allocate(struct qt_swap *swap, struct qt_host *host, struct qt_backends backends,
                          struct ggml_cgraph *graph);
 
-void qt_restore(struct qt_swap *swap);
+// Without nothrow, Clang guards each cleanup with a call to abort.
+__attribute__((nothrow)) void qt_restore(struct qt_swap *swap);

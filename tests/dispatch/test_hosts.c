@@ -116,7 +116,7 @@ static void neither_takes_nor_packs_for_another_backend(void **state) {
     assert_int_equal(counted("taken") + counted("packed_bytes"), 0);
 }
 
-// Times for the scheduled weight: qtune's standard variants take one second, and ggml as given.
+// Times for the scheduled weight: qtune's variants take one second, and ggml as given.
 static void store_times(double host_small, double host_large) {
     struct qt_machine machine;
     struct qt_error error;
@@ -127,8 +127,7 @@ static void store_times(double host_small, double host_large) {
         const char *name = i == -2   ? QT_HANDOFF_HOST
                            : i == -1 ? QT_HANDOFF_VECDOT
                                      : qt_variant_at(i)->name;
-        if (i >= 0 && (strncmp(name, "standard/", 9) != 0 ||
-                       !qt_variant_applies(qt_variant_at(i), QT_Q4_0, UINT32_MAX)))
+        if (i >= 0 && !qt_variant_applies(qt_variant_at(i), QT_Q4_0, UINT32_MAX))
             continue;
         for (int n = 1; n <= LARGE_BATCH; n *= LARGE_BATCH) {
             const struct qt_measurement row = {.format = "Q4_0",

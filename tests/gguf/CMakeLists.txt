@@ -1,3 +1,7 @@
+if(QTUNE_SANITIZE MATCHES thread) # the reader has no threads
+  return()
+endif()
+
 add_library(qt_test_gguf STATIC writer.c checks.c)
 target_link_libraries(qt_test_gguf PUBLIC qt_gguf PkgConfig::CMOCKA)
 
