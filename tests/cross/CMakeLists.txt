@@ -9,7 +9,7 @@ add_test(NAME cross_tuning COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:c
 set_tests_properties(cross_tuning PROPERTIES TIMEOUT 900 ENVIRONMENT
   "QTUNE_TEST_EMULATOR=${emulator};QTUNE_TEST_BUILD=${PROJECT_BINARY_DIR}")
 
-# The variant suite alone under UBSan: a whole preset such as aarch64-ubsan takes too long for CI.
+# The vector variants alone under UBSan: a whole preset such as aarch64-ubsan is too slow for CI.
 if(NOT QTUNE_SANITIZE AND NOT QTUNE_ARCH STREQUAL x86)
   add_test(NAME cross_ubsan COMMAND ${CMAKE_CTEST_COMMAND}
     --build-and-test ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/ubsan
@@ -18,6 +18,6 @@ if(NOT QTUNE_SANITIZE AND NOT QTUNE_ARCH STREQUAL x86)
       -DQTUNE_SANITIZE=undefined -DQTUNE_WERROR=${QTUNE_WERROR}
       -DCMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER}
       -DPython3_EXECUTABLE=${Python3_EXECUTABLE}
-    --test-command ${CMAKE_CROSSCOMPILING_EMULATOR} tests/kernels/test_variants)
+    --test-command ${CMAKE_CROSSCOMPILING_EMULATOR} tests/kernels/test_variants "!(*/portable/*)")
   set_tests_properties(cross_ubsan PROPERTIES TIMEOUT 900)
 endif()

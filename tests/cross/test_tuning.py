@@ -15,7 +15,7 @@ EMULATOR = os.environ["QTUNE_TEST_EMULATOR"].split("|")
 BUILD = Path(os.environ["QTUNE_TEST_BUILD"])
 # A linear and a grid format, at a GEMV's n and at a prompt's, reach every family.
 FORMATS = {"Q2_K", "IQ2_XXS"}
-BATCHES = "2,16"
+BATCHES = "2,32"
 
 
 def emulate(program, *arguments):
