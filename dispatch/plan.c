@@ -180,18 +180,6 @@ const struct qt_variant *qt_plan_lookup(const struct qt_plan *plan, bool has_pac
     return step_at(plan, has_pack, n, threads)->variant;
 }
 
-const struct qt_variant *qt_plan_variant(const struct qt_plan *plan, int index) {
-    const struct step *steps = plan->routes->steps;
-    for (int i = 0; i < plan->routes->step_count; i++) {
-        int first = 0;
-        while (steps[first].variant != steps[i].variant)
-            first++;
-        if (steps[i].variant && first == i && index-- == 0)
-            return steps[i].variant;
-    }
-    return NULL;
-}
-
 struct qt_choice qt_plan_explain(const struct qt_plan *plan, bool has_pack, int64_t n,
                                  int threads) {
     const struct qt_planner *planner = plan->routes->planner;

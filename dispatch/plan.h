@@ -90,9 +90,6 @@ void qt_plan_free(struct qt_plan *plan); // takes NULL
 const struct qt_variant *qt_plan_lookup(const struct qt_plan *plan, bool has_pack, int64_t n,
                                         int threads);
 
-// Every variant that a lookup can return, for reserving a workspace. NULL past the last.
-const struct qt_variant *qt_plan_variant(const struct qt_plan *plan, int index);
-
 // Why a lookup gives what it gives. Seconds are scaled to the plan's shape, at `source_n`
 // columns; they are 0 where nothing was measured.
 struct qt_choice {

@@ -38,47 +38,30 @@ bool qt_ggml_load(const struct qt_ggml_place *place, struct qt_ggml *ggml, struc
     return true;
 }
 
-static qt_ggml_dequantize_fn *dequantizer_if_same(const struct qt_ggml *ggml,
-                                                  const struct spelling *spelling) {
+static bool has_type(const struct qt_ggml *ggml, const struct spelling *spelling) {
     char symbol[64];
     snprintf(symbol, sizeof symbol, "dequantize_row_%s", spelling->name);
     for (char *c = symbol; *c; c++)
         *c = *c == 'K' ? 'K' : (char)tolower(*c);
     // ggml does not say how many types it has, and an id past them aborts or reads garbage. Only
     // the dequantizer's presence makes it safe to ask.
-    qt_ggml_dequantize_fn *dequantize = dlsym(ggml->handle, symbol);
-    if (!dequantize)
-        return NULL;
+    if (!dlsym(ggml->handle, symbol))
+        return false;
     const char *(*name_of)(int) = dlsym(ggml->handle, "ggml_type_name");
     int64_t (*block_of)(int) = dlsym(ggml->handle, "ggml_blck_size");
     size_t (*bytes_of)(int) = dlsym(ggml->handle, "ggml_type_size");
     const struct qt_format *f = &qt_formats[spelling->format];
     const char *name = name_of(spelling->type);
-    const bool same = name && !strcasecmp(name, spelling->name) &&
-                      block_of(spelling->type) == f->block &&
-                      bytes_of(spelling->type) == (size_t)f->block_bytes;
-    return same ? dequantize : NULL;
-}
-
-static qt_ggml_dequantize_fn *find(const struct qt_ggml *ggml, enum qt_format_id format,
-                                   int *type) {
-    struct spelling spelling = {format, qt_formats[format].name, qt_formats[format].ggml_type};
-    qt_ggml_dequantize_fn *dequantize = dequantizer_if_same(ggml, &spelling);
-    for (size_t i = 0; !dequantize && i < QT_COUNT(other_spellings); i++) {
-        spelling = other_spellings[i];
-        if (spelling.format == format)
-            dequantize = dequantizer_if_same(ggml, &spelling);
-    }
-    *type = dequantize ? spelling.type : -1;
-    return dequantize;
+    return name && !strcasecmp(name, spelling->name) && block_of(spelling->type) == f->block &&
+           bytes_of(spelling->type) == (size_t)f->block_bytes;
 }
 
 int qt_ggml_type(const struct qt_ggml *ggml, enum qt_format_id format) {
-    int type;
-    find(ggml, format, &type);
-    return type;
-}
-
-qt_ggml_dequantize_fn *qt_ggml_dequantizer(const struct qt_ggml *ggml, enum qt_format_id format) {
-    return find(ggml, format, &(int){0});
+    const struct spelling usual = {format, qt_formats[format].name, qt_formats[format].ggml_type};
+    if (has_type(ggml, &usual))
+        return usual.type;
+    for (size_t i = 0; i < QT_COUNT(other_spellings); i++)
+        if (other_spellings[i].format == format && has_type(ggml, &other_spellings[i]))
+            return other_spellings[i].type;
+    return -1;
 }

@@ -30,11 +30,6 @@ bool qt_ggml_load(const struct qt_ggml_place *place, struct qt_ggml *ggml, struc
 // The id under which this ggml has the format, by name, block size and type size; or -1.
 int qt_ggml_type(const struct qt_ggml *ggml, enum qt_format_id format);
 
-typedef void qt_ggml_dequantize_fn(const void *blocks, float *out, int64_t weights);
-
-// NULL if this ggml lacks the format.
-qt_ggml_dequantize_fn *qt_ggml_dequantizer(const struct qt_ggml *ggml, enum qt_format_id format);
-
 // The argument of ggml_init.
 struct qt_ggml_arena {
     size_t bytes;
