@@ -28,6 +28,11 @@ struct machine {
     struct qt_entrant entrants[ENTRANTS];
 };
 
+// cmocka's assert_float_equal lets a NaN or an infinity pass.
+static bool is_near(double got, double wanted, double tolerance) {
+    return fabs(got - wanted) <= tolerance;
+}
+
 static double uniform(struct machine *m) {
     return (double)(qt_random(&m->seed) >> 11) * 0x1p-53;
 }
@@ -57,8 +62,10 @@ static enum qt_turn take_sample(void *context, int entrant, struct qt_sample *sa
 // Half are close rivals, and the rest up to twenty times slower.
 static struct machine machine_of(uint64_t seed, struct weather weather) {
     struct machine m = {.weather = weather, .seed = seed};
-    for (int i = 0; i < ENTRANTS; i++)
-        m.seconds[i] = 5e-4 * pow(uniform(&m) < 0.5 ? 1.6 : 20, uniform(&m));
+    for (int i = 0; i < ENTRANTS; i++) {
+        const double slowest = uniform(&m) < 0.5 ? 1.6 : 20;
+        m.seconds[i] = 5e-4 * pow(slowest, uniform(&m));
+    }
     m.slow_spell = seed % 2;
     return m;
 }
@@ -136,7 +143,7 @@ static void clear_losers_drop_out_early(void **state) {
     assert_true(m.turns[0] >= 7);
     for (int i = 1; i < ENTRANTS; i++) {
         assert_int_equal(m.turns[i], 1);
-        assert_float_equal(estimate(&m, i).seconds, 5e-3, 1e-4);
+        assert_true(is_near(estimate(&m, i).seconds, 5e-3, 1e-4));
     }
 }
 
@@ -173,7 +180,7 @@ static void a_limit_is_the_best_of_several_samples_and_nobodys_rival(void **stat
     m.entrants[0] = (struct qt_entrant){.aside = true, .count = 1, .samples = {{9, .cost = 9}}};
     assert_true(run(&m, 0));
     assert_int_equal(m.turns[0], 4);
-    assert_float_equal(estimate(&m, 0).seconds, 1e-3, 1e-5);
+    assert_true(is_near(estimate(&m, 0).seconds, 1e-3, 1e-5));
     for (int i = 0; i < m.entrants[0].count; i++)
         assert_true(estimate(&m, 0).seconds <= m.entrants[0].samples[i].seconds);
     assert_int_equal(m.turns[1], 1);
@@ -213,8 +220,8 @@ static void an_estimate_is_the_median_without_outliers(void **state) {
                                              {.seconds = 0.99, .round = 5}}};
     const struct qt_estimate got =
         qt_estimate_of(&(struct qt_race){.entrants = &entrant, .count = 1}, 0);
-    assert_float_equal(got.seconds, 1, 1e-6);
-    assert_float_equal(got.spread, 0.01, 1e-6);
+    assert_true(is_near(got.seconds, 1, 1e-6));
+    assert_true(is_near(got.spread, 0.01, 1e-6));
     assert_int_equal(got.samples, 3);
 }
 
@@ -224,7 +231,7 @@ static void a_lucky_sample_gives_a_doubtful_estimate(void **state) {
         .count = 3,
         .samples = {{1.4, .disturbed = true}, {.seconds = 1}, {1.5, .disturbed = true}}};
     const struct qt_race race = {.entrants = &entrant, .count = 1};
-    assert_float_equal(qt_estimate_of(&race, 0).seconds, 1, 1e-6);
+    assert_true(is_near(qt_estimate_of(&race, 0).seconds, 1, 1e-6));
     assert_true(qt_estimate_of(&race, 0).spread >= 0.1);
     entrant.samples[entrant.count++] = (struct qt_sample){.seconds = 1.01};
     assert_true(qt_estimate_of(&race, 0).spread < 0.01);
