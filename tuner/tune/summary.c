@@ -170,8 +170,8 @@ static void print_text(const struct summary *s) {
     qt_line("%s: %d cases measured now, %d kept from before.", lab->settings.db, s->tally->measured,
             s->tally->kept);
     if (s->tally->missing)
-        qt_line("%d are missing, and borrow from their neighbours; a run without --force goes on "
-                "with them.",
+        qt_line("%d are missing, and use a near case or the defaults; a run without --force goes "
+                "on with them.",
                 s->tally->missing);
     char *command = next_command(s);
     puts("\nRun next:");
