@@ -53,11 +53,6 @@ static size_t cursor_bytes(int threads) {
     return round_up(threads * sizeof(struct qt_cursor), PAGE);
 }
 
-size_t qt_workspace_bytes(const struct qt_workspace *workspace) {
-    return cursor_bytes(workspace->threads) + workspace->threads * workspace->own_bytes +
-           workspace->shared_bytes;
-}
-
 bool qt_workspace_reserve(struct qt_workspace *workspace, const struct qt_variant *variant,
                           enum qt_format_id format, int64_t k, int threads) {
     const struct qt_scratch s = qt_scratch_of(variant, format, k);

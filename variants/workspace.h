@@ -11,7 +11,5 @@ void qt_workspace_free(struct qt_workspace *workspace);
 bool qt_workspace_reserve(struct qt_workspace *workspace, const struct qt_variant *variant,
                           enum qt_format_id format, int64_t k, int threads);
 
-size_t qt_workspace_bytes(const struct qt_workspace *workspace);
-
 // Waits for all `nth` threads. It spins briefly and then yields, so threads may outnumber cores.
 void qt_barrier(struct qt_workspace *workspace, int nth);

@@ -6,7 +6,8 @@ function(add_kernels flags)
     COMPILE_OPTIONS "${flags}")
 endfunction()
 
-set(avx2 -mavx2 -mfma -mf16c)
+# The -mno flags undo a -march in CFLAGS, which would otherwise widen these files' vectors.
+set(avx2 -mno-avx512f -mno-avxvnni -mno-gfni -mavx2 -mfma -mf16c)
 set(avx512vnni ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
 add_kernels("${avx2}" quantize.c avx2_gemv.c avx2_panels.c)
 add_kernels("${avx2};-mavxvnni" avxvnni_gemv.c avxvnni_panels.c)
