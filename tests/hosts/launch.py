@@ -12,10 +12,22 @@ BUILD = Path(os.environ["QTUNE_TEST_BUILD"])
 QTUNE = BUILD / "qtune"
 SECONDS_TO_HANG = 300
 
-# Whether packs are the default depends on the CPU. These variants are on every one.
-PACKED = "standard/portable/16x4-packed"
-
 Command = Sequence[str | Path]
+
+
+def widest_packed_variant() -> str:
+    """Whether packs are the default depends on the CPU, so tests of packs force this variant."""
+    info = json.loads(subprocess.check_output([QTUNE, "info", "--json"]))
+    variants = [
+        variant
+        for variant in info["variants"]
+        if variant["name"].startswith("standard/") and variant["layout"] == "packed"
+    ]
+    widest = max(reversed(variants), key=lambda v: (len(v["formats"]), len(v["features"])))
+    return str(widest["name"])
+
+
+PACKED = widest_packed_variant()
 
 
 @dataclass
