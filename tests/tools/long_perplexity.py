@@ -3,7 +3,7 @@
     long_perplexity.py build/qtune Q4_K_M IQ3_M Q8_0
 
 Rounding moves each token's log-probability by about 0.2 at random, so the text is long enough for
-0.5% to be three standard errors. It is the start of the language reference that comes with Python.
+0.5% to be over two standard errors. It is the start of the language reference in Python itself.
 llama-perplexity comes from PATH, and should be one that is built for this CPU.
 """
 
