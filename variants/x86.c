@@ -78,7 +78,7 @@ const struct qt_default qt_defaults[] = {
     {"standard/avx2/16x4k512", QT_PACKED, 0, 48},
     {"standard/avx2/16x4k2048", QT_PACKED, 0, 0},
 
-    {QT_HANDOFF_VECDOT, QT_NATIVE, 0, 31},
+    {QT_HANDOFF_VECDOT, QT_NATIVE, 0, 47}, // ggml's tiled product still wins at 32
     {"deep/avx512vnni/32x6k4096", QT_NATIVE, 0, 0},
     {"standard/avx512vnni/48x4k512", QT_NATIVE, 0, 96},
     {"standard/avx512vnni/32x6k4096", QT_NATIVE, 0, 0},
