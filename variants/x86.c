@@ -54,6 +54,9 @@ const struct qt_listing qt_listings[] = {
     (QT_BIT(QT_IQ1_M) | QT_BIT(QT_IQ2_XXS) | QT_BIT(QT_IQ2_XS) | QT_BIT(QT_IQ2_S) |                \
      QT_BIT(QT_Q3_K) | QT_BIT(QT_Q5_0) | QT_BIT(QT_Q5_1) | QT_BIT(QT_Q5_K) | QT_BIT(QT_Q6_K))
 
+#define K_QUANTS                                                                                   \
+    (QT_BIT(QT_Q2_K) | QT_BIT(QT_Q3_K) | QT_BIT(QT_Q4_K) | QT_BIT(QT_Q5_K) | QT_BIT(QT_Q6_K))
+
 // Measured on Zen 5.
 const struct qt_default qt_defaults[] = {
     {"gemv/avx512gfni/16x1", QT_PACKED, 0, 1},
@@ -61,6 +64,8 @@ const struct qt_default qt_defaults[] = {
     {"gemv/avx512vnni/16x2", QT_PACKED, 0, 2},
     {"gemv/avx512vnni/16x4", QT_PACKED, 0, 4},
     {"gemv/avx512vnni/16x8", QT_PACKED, 0, 8},
+    {"gemv/avx512vnni/32x4", QT_PACKED, 0, 12},
+    {"gemv/avx512vnni/16x8", QT_PACKED, K_QUANTS, 16},
     {"gemv/avx512vnni/32x4", QT_PACKED, 0, 24},
     {"deep/avx512vnni/48x4k512", QT_PACKED, 0, 96},
     {"gemv/avx512vnni/32x4", QT_PACKED, ~INTRICATE, 48},

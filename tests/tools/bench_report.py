@@ -1,11 +1,14 @@
 """Turns `qtune bench --json` into the table and the chart of docs/performance.md.
 
-bench_report.py bench.json docs/performance.svg
+bench_report.py docs/performance.svg run1.json run2.json run3.json
+
+Each figure is the median over the runs.
 """
 
 import argparse
 import json
 import math
+import statistics
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -14,6 +17,16 @@ Case = dict[str, Any]
 
 COLOURS = ["#0b62a4", "#d9822b", "#7a7a7a"]  # qtune, then the peers
 LABELS, PANEL, GAP, TOP, ROW = 76, 250, 24, 62, 17  # pixels
+
+
+def median_of(runs: list[Any]) -> Any:
+    """Merges JSON values of one structure, number by number."""
+    first = runs[0]
+    if isinstance(first, dict):
+        return {key: median_of([run[key] for run in runs]) for key in first}
+    if isinstance(first, list):
+        return [median_of(list(items)) for items in zip(*runs, strict=True)]
+    return statistics.median(runs) if isinstance(first, float) else first
 
 
 def by_format(cases: list[Case], n: int) -> dict[str, Case]:
@@ -27,8 +40,9 @@ def speeds(case: Case) -> list[float]:
 
 def table(cases: list[Case]) -> str:
     batches = sorted({case["n"] for case in cases})
+    shares = [f"n = {batches[0]}, of read", f"n = {batches[-1]}, of peak"]
     lines = [
-        "| format | " + " | ".join(f"n = {n}" for n in batches) + " | n = 1, of read | of peak |",
+        "| " + " | ".join(["format", *(f"n = {n}" for n in batches), *shares]) + " |",
         "|---" + "|--:" * (len(batches) + 2) + "|",
     ]
     for name in by_format(cases, batches[0]):
@@ -90,10 +104,10 @@ def chart(bench: dict[str, Any], batches: list[int]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("bench", type=Path, help="of one shape and thread count, with two peers")
     parser.add_argument("svg", type=Path)
+    parser.add_argument("runs", type=Path, nargs="+", help="of one shape, with two peers")
     arguments = parser.parse_args()
-    bench = json.loads(arguments.bench.read_text())
+    bench = median_of([json.loads(run.read_text()) for run in arguments.runs])
     arguments.svg.write_text(chart(bench, [1, 8, 512]))
     print(table(bench["cases"]))
 

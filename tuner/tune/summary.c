@@ -167,8 +167,8 @@ static void print_text(const struct summary *s) {
         qt_line("Not used for %s: %s (%s).", qt_formats[failure->format].name, failure->name,
                 failure->cause);
     }
-    qt_line("%s: %d cases measured now, %d kept from before.", lab->settings.db, s->tally->measured,
-            s->tally->kept);
+    qt_line("%s: %d case%s measured now, %d kept from before.", lab->settings.db,
+            s->tally->measured, s->tally->measured == 1 ? "" : "s", s->tally->kept);
     if (s->tally->missing)
         qt_line("%d are missing, and use a near case or the defaults; a run without --force goes "
                 "on with them.",
