@@ -15,6 +15,18 @@ enum { SECONDS_TO_HANG = 300 };
 static char folder[PATH_MAX], log_text[1 << 16];
 static json_t *stats;
 
+#ifdef __SANITIZE_ADDRESS__
+// On Intel CPUs, LLVM's OpenMP leaks 104 bytes as it reads the topology, in any program.
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void) {
+    return "leak:^___kmp_allocate_align";
+}
+
+// Scenarios count the lines on stderr.
+__attribute__((visibility("default"))) const char *__lsan_default_options(void) {
+    return "print_suppressions=0";
+}
+#endif
+
 int enter_scratch_folder(void **state) {
     (void)state;
     const char *temporary = getenv("TMPDIR");
