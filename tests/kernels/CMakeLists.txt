@@ -8,6 +8,8 @@ if(QTUNE_SANITIZE STREQUAL thread) # the other tests start no thread
 endif()
 add_test(NAME variants COMMAND test_variants ${selection})
 set_tests_properties(variants PROPERTIES TIMEOUT 900)
+add_test(NAME variants_with_no_test_selected COMMAND test_variants * * misspelt)
+set_tests_properties(variants_with_no_test_selected PROPERTIES WILL_FAIL TRUE)
 
 qtune_test(registry SOURCES test_registry.c LIBRARIES kernel_harness)
 qtune_test(reference SOURCES test_reference.c LIBRARIES kernel_harness)

@@ -2,7 +2,6 @@
 
 #include <fnmatch.h>
 
-#include "tests/support/unit.h"
 #include "variants/catalog.h"
 
 static const char *variant_pattern = "*", *format_pattern = "*";
@@ -38,13 +37,21 @@ static void print_left_out(void) {
                           qt_feature_name(QT_BIT(bit)));
 }
 
-bool select_from_arguments(int argc, char **argv) {
+bool select_from_arguments(int argc, char **argv, const struct CMUnitTest *tests, size_t count) {
     if (argc > 1)
         variant_pattern = argv[1];
     if (argc > 2)
         format_pattern = argv[2];
-    if (argc > 3)
-        cmocka_set_test_filter(argv[3]);
+    const char *test_pattern = argc > 3 ? argv[3] : "*";
+    cmocka_set_test_filter(test_pattern);
+    // cmocka passes a run of no tests.
+    bool any_test = false;
+    for (size_t i = 0; i < count; i++)
+        any_test |= fnmatch(test_pattern, tests[i].name, 0) == 0;
+    if (!any_test) {
+        print_error("No test matches %s.\n", test_pattern);
+        return false;
+    }
     int pairs = 0;
     for (int format = -1; (format = next_format(format)) >= 0;)
         for (int i = 0; next_variant(format, &i);)

@@ -5,10 +5,11 @@
 // Each is a shell pattern, such as '*/avx2/*', 'q?_k', '@(Q4_0|Q8_0)' or 'one_hot*'.
 #pragma once
 
+#include "tests/support/unit.h"
 #include "variants/variant.h"
 
 // Prints what is selected, and which instruction sets this CPU leaves out. False if nothing is.
-bool select_from_arguments(int argc, char **argv);
+bool select_from_arguments(int argc, char **argv, const struct CMUnitTest *tests, size_t count);
 
 // The next selected variant from `*index` on that takes the format, or NULL. `*index` starts at 0.
 const struct qt_variant *next_variant(enum qt_format_id format, int *index);

@@ -317,8 +317,6 @@ TEST_EACH_VARIANT(the_others_take_over_from_a_stalled_thread) {
 }
 
 int main(int argc, char **argv) {
-    if (!select_from_arguments(argc, argv))
-        return 1;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(experts_gather_and_scatter_their_columns),
         cmocka_unit_test(a_column_that_one_product_repeats_stays_where_the_next_run_looks),
@@ -331,5 +329,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(scratch_is_bounded),
         cmocka_unit_test(the_others_take_over_from_a_stalled_thread),
     };
+    if (!select_from_arguments(argc, argv, tests, QT_COUNT(tests)))
+        return 1;
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

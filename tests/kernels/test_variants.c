@@ -313,8 +313,6 @@ static void tiny_activations_do_no_harm(void **state) {
 }
 
 int main(int argc, char **argv) {
-    if (!select_from_arguments(argc, argv))
-        return 1;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_hot_activations_read_every_weight_back),
         cmocka_unit_test(scales_of_every_size_are_exact),
@@ -330,5 +328,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(odd_activations_spoil_only_their_column),
         cmocka_unit_test(tiny_activations_do_no_harm),
     };
+    if (!select_from_arguments(argc, argv, tests, QT_COUNT(tests)))
+        return 1;
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
