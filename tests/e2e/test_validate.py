@@ -165,7 +165,7 @@ def test_a_signal_takes_the_server_and_its_folder_along(qtune, tiny, tmp_path):
         ([], {}, 2, "one --model"),
         (["--model", "TINY", "--model", "TINY"], {}, 2, "one --model"),
         (["--model", "TINY", "--threads", "1,2"], {}, 2, "one number"),
-        (["--model", "TINY"], {"QTUNE_ISA": "z80"}, 2, "QTUNE_ISA=z80"),
+        (["--model", "TINY"], {"QTUNE_ISA": "z80"}, 1, "QTUNE_ISA=z80"),
         (["--model", "absent.gguf"], {}, 1, "absent.gguf"),
         (["--model", __file__], {}, 1, "GGUF"),
         (["--model", "TINY"], {"PATH": ""}, 1, "no llama-server is on PATH"),

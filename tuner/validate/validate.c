@@ -155,7 +155,7 @@ static int validate(const struct qt_options *options) {
     struct qt_settings settings;
     struct qt_error error;
     if (!qt_settings_read(&settings, &error))
-        return qt_usage_error("%s", error.text);
+        return qt_error("%s", error.text);
     if (options->db)
         setenv("QTUNE_DB", options->db, 1);
 
