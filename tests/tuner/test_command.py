@@ -72,6 +72,16 @@ def test_force_gives_a_failed_variant_another_chance(faulty):
     assert faulty.json("info")["database"]["failed_rows"] == 0
 
 
+def test_tuning_fails_when_every_case_is_too_large(qtune):
+    qtune.run("--all", "--format=q4_k", "--shape=64x65536", "--batch=4096", status=1)
+    assert "every case is too large" in qtune.err and qtune.out == ""
+
+
+def test_one_batch_size_gets_one_column_of_winners(qtune):
+    table = qtune.run("--all", *SMALL, "--batch=1", AMPLE, **PORTABLE).splitlines()
+    assert table[0].split() == ["format", "held", "n=1", "gain"]
+
+
 def test_bench_fails_on_a_wrong_variant(faulty):
     arguments = ["bench", *SMALL, "--batch=1"]
     faulty.run(*arguments, status=1, FAULT_WRONG=GEMV, QTUNE_VARIANT=GEMV)

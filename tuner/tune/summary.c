@@ -112,17 +112,23 @@ static void print_json(const struct summary *s) {
     free(command);
 }
 
+static char *winner_headings(const struct qt_numbers *batches) {
+    if (!batches->count)
+        return qt_text("format|held|generation|>gain|prompt|>gain");
+    if (batches->count == 1)
+        return qt_text("format|held|n=%d|>gain", batches->at[0]);
+    return qt_text("format|held|n=%d|>gain|n=%d|>gain", batches->at[0],
+                   batches->at[batches->count - 1]);
+}
+
 static void print_winners(const struct summary *s) {
-    const struct qt_numbers *batches = s->advisor->batches;
-    char *headings = batches->count ? qt_text("format|held|n=%d|>gain|n=%d|>gain", batches->at[0],
-                                              batches->at[batches->count - 1])
-                                    : qt_text("format|held|generation|>gain|prompt|>gain");
+    const int phases = s->advisor->batches->count == 1 ? 1 : QT_PHASE_COUNT;
+    char *headings = winner_headings(s->advisor->batches);
     struct qt_table *table = qt_table_new(headings);
     free(headings);
     for (int format = 0; format < QT_FORMAT_COUNT; format++) {
         struct standing standing;
-        for (int phase = 0; phase < QT_PHASE_COUNT && standing_of(s, format, phase, &standing);
-             phase++) {
+        for (int phase = 0; phase < phases && standing_of(s, format, phase, &standing); phase++) {
             if (phase == 0) {
                 qt_table_cell(table, "%s", qt_formats[format].name);
                 qt_table_cell(table, "%s", qt_hold_name(standing.first.hold));

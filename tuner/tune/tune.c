@@ -179,8 +179,10 @@ static int run_tuning(struct tuning *t) {
     if (outcome == QT_OUTCOME_INTERRUPTED)
         return qt_error("interrupted; %d cases are stored, and the next run goes on from there",
                         t->tally.measured + t->tally.kept);
-    if (t->tally.missing && !t->tally.measured && !t->tally.kept)
-        return qt_error("the budget ran out before the first measurement; raise --budget");
+    if (!t->tally.measured && !t->tally.kept)
+        return qt_error(t->tally.missing
+                            ? "the budget ran out before the first measurement; raise --budget"
+                            : "every case is too large to measure; give a smaller --batch");
     return summarize(t);
 }
 
