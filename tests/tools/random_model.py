@@ -189,6 +189,9 @@ def main() -> None:
     parser.add_argument("--preset", choices=PRESETS, default="tiny")
     parser.add_argument("--lora-rank", type=int, help="write an adapter for that shape")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--old-pq2-id", action="store_true", help="number PQ2_0 as 42, as older PrismML forks do"
+    )
     overrides = parser.add_argument_group("changes to the preset")
     overrides.add_argument("--tied", action=argparse.BooleanOptionalAction)
     for field in fields(Shape):
@@ -196,6 +199,8 @@ def main() -> None:
             overrides.add_argument("--" + field.name.replace("_", "-"), type=int, metavar="N")
     options = parser.parse_args()
 
+    if options.old_pq2_id:
+        FORMATS["PQ2_0"] = replace(FORMATS["PQ2_0"], type_id=FORMATS["Q2_0"].type_id)
     given = {field.name: getattr(options, field.name) for field in fields(Shape)}
     shape = replace(PRESETS[options.preset], **{k: v for k, v in given.items() if v is not None})
     try:
