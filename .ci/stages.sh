@@ -12,7 +12,7 @@ done
 
 # Prints why this machine cannot run a stage, or nothing.
 obstacle_to() {
-    local architecture=${1%-ubsan} missing
+    local architecture=$1 missing
     missing=$(missing_packages apt "$architecture" | xargs)
     if [ -n "$missing" ]; then
         echo "it needs Debian's $missing"
@@ -116,7 +116,7 @@ run_stages() {
     ctest_arguments=("${@:2}")
     [ ${#stages[@]} != 0 ] || stages=("${all_stages[@]}")
 
-    install_packages build test "${stages[@]%-ubsan}"
+    install_packages build test "${stages[@]}"
     use_llama_cpp
     [[ " ${stages[*]} " != *" default "* ]] || fetch_llama_cpp 6441 # the oldest host tested
     use_venv
