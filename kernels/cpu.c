@@ -8,6 +8,8 @@ const char *qt_feature_name(enum qt_feature feature) {
         return "avx2";
     case QT_CPU_AVXVNNI:
         return "avxvnni";
+    case QT_CPU_AVX512BW:
+        return "avx512bw";
     case QT_CPU_AVX512VNNI:
         return "avx512vnni";
     case QT_CPU_GFNI:

@@ -6,8 +6,9 @@
 enum qt_feature {
     QT_CPU_AVX2 = 1 << 0, // with FMA and F16C
     QT_CPU_AVXVNNI = 1 << 1,
-    QT_CPU_AVX512VNNI = 1 << 2, // with F, BW, DQ and VL
-    QT_CPU_GFNI = 1 << 3,
+    QT_CPU_AVX512BW = 1 << 2, // with F, DQ and VL
+    QT_CPU_AVX512VNNI = 1 << 3,
+    QT_CPU_GFNI = 1 << 4,
 
     QT_CPU_NEON = 1 << 8,
     QT_CPU_SDOT = 1 << 9,

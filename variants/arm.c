@@ -11,7 +11,7 @@ enum {
     SVE_I8MM = SVE | QT_CPU_SVE_I8MM,
 };
 
-#define GEMV(min, max) QT_BIT(QT_PACKED), .stack = 4, .min_columns = (min), .max_columns = (max)
+#define GEMV(min, max) QT_BIT(QT_PACKED), .stack = 4, QT_COLUMNS(min, max)
 // Two panels and a tile of columns share the first-level cache: 32 KiB without SDOT, else 64 KiB.
 #define SMALL_PANELS .depth = 512, .stack = 2, .min_columns = 2
 #define PANELS .depth = 1024, .stack = 2, .min_columns = 2

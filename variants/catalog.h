@@ -5,6 +5,7 @@
 
 #define QT_BIT(n) (1u << (n))
 #define QT_PACKED_OR_NATIVE (QT_BIT(QT_PACKED) | QT_BIT(QT_NATIVE))
+#define QT_COLUMNS(min, max) .min_columns = (min), .max_columns = (max)
 
 // Becomes one variant per layout, named "NAME-LAYOUT". For a kernel with a panel, the driver
 // transcodes native weights to packed ones a panel at a time. A name that starts with "gemv/"
@@ -15,6 +16,7 @@ struct qt_listing {
     qt_kernel_lookup *lookup;
     uint32_t layouts; // QT_BIT of each
     int depth, stack, min_columns, max_columns;
+    uint32_t outdone_by;
 };
 
 // The first row that fits the format, the layout and n, and whose variant applies, is the default.

@@ -10,23 +10,23 @@
 // Panels are sized for the 32 KB first-level cache: 512 weights deep as int16, 1024 as bytes.
 // clang-format off
 const struct qt_listing qt_listings[] = {
-    // name                    needs       kernels                     layouts        depth stack  n from, to
-    {"standard/mma/16x8",      QT_CPU_MMA, qt_mma_standard,            QT_PACKED_OR_NATIVE, 1024, 4, 4, 0},
-    {"standard/mma/16x8-dcbt", QT_CPU_MMA, qt_mma_standard_dcbt,       PACKED,              1024, 4, 4, 0},
-    {"standard/mma/16x8",      QT_CPU_MMA, qt_mma_standard_expanded,   EXPANDED,            1024, 4, 4, 0},
-    {"standard/mma/8x8",       QT_CPU_MMA, qt_mma_standard_8x8,        PACKED,              1024, 4, 4, 0},
-    {"pingpong/mma/16x8",      QT_CPU_MMA, qt_mma_pingpong,            PACKED,              1024, 4, 4, 0},
-    {"lxvp/mma/16x8",          QT_CPU_MMA, qt_mma_lxvp,                PACKED,              1024, 4, 4, 0},
-    {"deep/mma/16x8",          QT_CPU_MMA, qt_mma_deep,                QT_PACKED_OR_NATIVE, 1024, 4, 4, 0},
-    {"deep/mma/16x8-dcbt",     QT_CPU_MMA, qt_mma_deep_dcbt,           PACKED,              1024, 4, 4, 0},
-    {"deep/mma/16x8",          QT_CPU_MMA, qt_mma_deep_expanded,       EXPANDED,            1024, 4, 4, 0},
-    {"gemv/vsx/16x1",          QT_CPU_MMA, qt_vsx_gemv1,               PACKED,                 0, 1, 0, 2},
-    {"gemv/vsx/16x1-dcbt",     QT_CPU_MMA, qt_vsx_gemv1_dcbt,          PACKED,                 0, 1, 0, 2},
-    {"gemv/mma/16x1",          QT_CPU_MMA, qt_mma_gemv1,               PACKED,                 0, 1, 0, 2},
-    {"gemv/mma/16x1",          QT_CPU_MMA, qt_mma_gemv1_expanded,      EXPANDED,               0, 1, 0, 2},
-    {"gemv/mma/16x1-dcbt",     QT_CPU_MMA, qt_mma_gemv1_expanded_dcbt, EXPANDED,               0, 1, 0, 2},
-    {"gemv/mma/16x4",          QT_CPU_MMA, qt_mma_gemv4,               PACKED,                 0, 1, 2, 16},
-    {"gemv/mma/16x4",          QT_CPU_MMA, qt_mma_gemv4_expanded,      EXPANDED,               0, 1, 2, 16},
+    // name                    needs       kernels                     layouts        depth stack
+    {"standard/mma/16x8",      QT_CPU_MMA, qt_mma_standard,            QT_PACKED_OR_NATIVE, 1024, 4, QT_COLUMNS(4, 0)},
+    {"standard/mma/16x8-dcbt", QT_CPU_MMA, qt_mma_standard_dcbt,       PACKED,              1024, 4, QT_COLUMNS(4, 0)},
+    {"standard/mma/16x8",      QT_CPU_MMA, qt_mma_standard_expanded,   EXPANDED,            1024, 4, QT_COLUMNS(4, 0)},
+    {"standard/mma/8x8",       QT_CPU_MMA, qt_mma_standard_8x8,        PACKED,              1024, 4, QT_COLUMNS(4, 0)},
+    {"pingpong/mma/16x8",      QT_CPU_MMA, qt_mma_pingpong,            PACKED,              1024, 4, QT_COLUMNS(4, 0)},
+    {"lxvp/mma/16x8",          QT_CPU_MMA, qt_mma_lxvp,                PACKED,              1024, 4, QT_COLUMNS(4, 0)},
+    {"deep/mma/16x8",          QT_CPU_MMA, qt_mma_deep,                QT_PACKED_OR_NATIVE, 1024, 4, QT_COLUMNS(4, 0)},
+    {"deep/mma/16x8-dcbt",     QT_CPU_MMA, qt_mma_deep_dcbt,           PACKED,              1024, 4, QT_COLUMNS(4, 0)},
+    {"deep/mma/16x8",          QT_CPU_MMA, qt_mma_deep_expanded,       EXPANDED,            1024, 4, QT_COLUMNS(4, 0)},
+    {"gemv/vsx/16x1",          QT_CPU_MMA, qt_vsx_gemv1,               PACKED,                 0, 1, QT_COLUMNS(0, 2)},
+    {"gemv/vsx/16x1-dcbt",     QT_CPU_MMA, qt_vsx_gemv1_dcbt,          PACKED,                 0, 1, QT_COLUMNS(0, 2)},
+    {"gemv/mma/16x1",          QT_CPU_MMA, qt_mma_gemv1,               PACKED,                 0, 1, QT_COLUMNS(0, 2)},
+    {"gemv/mma/16x1",          QT_CPU_MMA, qt_mma_gemv1_expanded,      EXPANDED,               0, 1, QT_COLUMNS(0, 2)},
+    {"gemv/mma/16x1-dcbt",     QT_CPU_MMA, qt_mma_gemv1_expanded_dcbt, EXPANDED,               0, 1, QT_COLUMNS(0, 2)},
+    {"gemv/mma/16x4",          QT_CPU_MMA, qt_mma_gemv4,               PACKED,                 0, 1, QT_COLUMNS(2, 16)},
+    {"gemv/mma/16x4",          QT_CPU_MMA, qt_mma_gemv4_expanded,      EXPANDED,               0, 1, QT_COLUMNS(2, 16)},
     {0},
 };
 

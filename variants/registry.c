@@ -10,9 +10,10 @@
 enum { MAX_VARIANTS = 256 };
 
 static const struct qt_listing portable[] = {
-    {"standard/portable/16x4", 0, qt_portable_standard, QT_PACKED_OR_NATIVE, 1024, 1, 4, 0},
-    {"gemv/portable/16x4", 0, qt_portable_gemv, QT_BIT(QT_PACKED), 0, 1, 0, 4},
-    {"rowdot/portable/1x4", 0, qt_portable_rowdot, QT_BIT(QT_NATIVE), 0, 1, 0, 4},
+    {"standard/portable/16x4", 0, qt_portable_standard, QT_PACKED_OR_NATIVE, 1024, 1,
+     QT_COLUMNS(4, 0)},
+    {"gemv/portable/16x4", 0, qt_portable_gemv, QT_BIT(QT_PACKED), 0, 1, QT_COLUMNS(0, 4)},
+    {"rowdot/portable/1x4", 0, qt_portable_rowdot, QT_BIT(QT_NATIVE), 0, 1, QT_COLUMNS(0, 4)},
     {0},
 };
 
@@ -30,6 +31,7 @@ static void add(const struct qt_listing *listing, enum qt_layout layout, const c
                              .layout = layout,
                              .min_columns = listing->min_columns,
                              .max_columns = listing->max_columns,
+                             .outdone_by = listing->outdone_by,
                              .depth = listing->depth,
                              .stack = QT_MAX(listing->stack, 1),
                              .run = qt_drive};

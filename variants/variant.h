@@ -52,11 +52,12 @@ struct qt_variant {
     char name[64]; // family/isa/parameters, ending in the layout
     uint32_t features;
     enum qt_layout layout;
-    uint32_t formats; // a bit for each format id that it takes
-    int max_columns;  // it is right at any n, but not worth timing above this one; 0: no limit
-    int min_columns;  // nor below this one
-    int depth;        // of a panel; a multiple of 256
-    int stack;        // output tiles, one above the other, in a thread's piece of work
+    uint32_t formats;    // a bit for each format id that it takes
+    int max_columns;     // it is right at any n, but not worth timing above this one; 0: no limit
+    int min_columns;     // nor below this one
+    uint32_t outdone_by; // nor where one of these features may be used
+    int depth;           // of a panel; a multiple of 256
+    int stack;           // output tiles, one above the other, in a thread's piece of work
     qt_run_fn *run;
     struct qt_kernel kernels[QT_FORMAT_COUNT];
 };

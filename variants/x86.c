@@ -7,18 +7,20 @@
 enum {
     AVX2 = QT_CPU_AVX2,
     AVXVNNI = AVX2 | QT_CPU_AVXVNNI,
-    AVX512 = AVX2 | QT_CPU_AVX512VNNI,
+    AVX512BW = AVX2 | QT_CPU_AVX512BW,
+    AVX512 = AVX512BW | QT_CPU_AVX512VNNI,
     AVX512_GFNI = AVX512 | QT_CPU_GFNI,
 };
 
 #define PACKED QT_BIT(QT_PACKED)
 #define EITHER QT_PACKED_OR_NATIVE
-#define GEMV(min, max) PACKED, .stack = 8, .min_columns = (min), .max_columns = (max)
+#define GEMV(min, max) PACKED, .stack = 8, QT_COLUMNS(min, max)
 // A short panel stays in the first-level cache, which pays while unpacking counts. Long ones
 // stream from the second, and save passes over the sums.
 #define SHORT(layouts) layouts, .depth = 512, .stack = 1, .min_columns = 8
 #define LONG(layouts, depth_, stack_)                                                              \
     layouts, .depth = (depth_), .stack = (stack_), .min_columns = 32
+#define BEFORE_VNNI .outdone_by = QT_CPU_AVX512VNNI
 
 const struct qt_listing qt_listings[] = {
     {"gemv/avx2/16x1", AVX2, qt_gemv_avx2_16x1, GEMV(0, 2)},
@@ -33,13 +35,21 @@ const struct qt_listing qt_listings[] = {
     {"standard/avxvnni/16x4k2048", AVXVNNI, qt_standard_avxvnni_16x4, LONG(EITHER, 2048, 4)},
     {"deep/avxvnni/16x4k2048", AVXVNNI, qt_deep_avxvnni_16x4, LONG(EITHER, 2048, 4)},
 
+    {"gemv/avx512bw/16x1", AVX512BW, qt_gemv_avx512bw_16x1, GEMV(0, 2), BEFORE_VNNI},
+    {"gemv/avx512bw/16x2", AVX512BW, qt_gemv_avx512bw_16x2, GEMV(2, 4), BEFORE_VNNI},
+    {"gemv/avx512bw/16x4", AVX512BW, qt_gemv_avx512bw_16x4, GEMV(3, 16), BEFORE_VNNI},
+    {"gemv/avx512bw/16x8", AVX512BW, qt_gemv_avx512bw_16x8, GEMV(5, 32), BEFORE_VNNI},
+    {"standard/avx512bw/32x4k512", AVX512BW, qt_standard_avx512bw_32x4, SHORT(EITHER), BEFORE_VNNI},
+    {"standard/avx512bw/32x6k4096", AVX512BW, qt_standard_avx512bw_32x6, LONG(EITHER, 4096, 2),
+     BEFORE_VNNI},
+
     {"gemv/avx512vnni/16x1", AVX512, qt_gemv_avx512vnni_16x1, GEMV(0, 2)},
     {"gemv/avx512gfni/16x1", AVX512_GFNI, qt_gemv_avx512gfni_16x1, GEMV(0, 2)},
     {"gemv/avx512vnni/16x2", AVX512, qt_gemv_avx512vnni_16x2, GEMV(2, 4)},
     {"gemv/avx512vnni/16x4", AVX512, qt_gemv_avx512vnni_16x4, GEMV(3, 16)},
     {"gemv/avx512vnni/16x8", AVX512, qt_gemv_avx512vnni_16x8, GEMV(5, 128)},
-    {"gemv/avx512vnni/32x4", AVX512, qt_gemv_avx512vnni_32x4, PACKED, .stack = 2, .min_columns = 3,
-     .max_columns = 128},
+    {"gemv/avx512vnni/32x4", AVX512, qt_gemv_avx512vnni_32x4, PACKED, .stack = 2,
+     QT_COLUMNS(3, 128)},
     {"standard/avx512vnni/48x4k512", AVX512, qt_standard_avx512vnni_48x4, SHORT(EITHER)},
     {"standard/avx512vnni/32x4k4096", AVX512, qt_standard_avx512vnni_32x4, LONG(PACKED, 4096, 2)},
     {"standard/avx512vnni/32x6k1024", AVX512, qt_standard_avx512vnni_32x6, LONG(PACKED, 1024, 2)},
@@ -57,7 +67,7 @@ const struct qt_listing qt_listings[] = {
 #define K_QUANTS                                                                                   \
     (QT_BIT(QT_Q2_K) | QT_BIT(QT_Q3_K) | QT_BIT(QT_Q4_K) | QT_BIT(QT_Q5_K) | QT_BIT(QT_Q6_K))
 
-// Measured on Zen 5.
+// Measured on Zen 5, and the avx512bw rows on Skylake.
 const struct qt_default qt_defaults[] = {
     {"gemv/avx512gfni/16x1", QT_PACKED, 0, 1},
     {"gemv/avx512vnni/16x1", QT_PACKED, 0, 1},
@@ -73,6 +83,12 @@ const struct qt_default qt_defaults[] = {
     {"deep/avx512vnni/32x6k4096", QT_PACKED, 0, 0},
     {"standard/avx512vnni/32x4k4096", QT_PACKED, QT_BIT(QT_NVFP4), 0}, // its third stage fits
     {"standard/avx512vnni/32x6k4096", QT_PACKED, 0, 0},
+    {"gemv/avx512bw/16x1", QT_PACKED, 0, 1},
+    {"gemv/avx512bw/16x2", QT_PACKED, 0, 2},
+    {"gemv/avx512bw/16x4", QT_PACKED, 0, 4},
+    {"gemv/avx512bw/16x8", QT_PACKED, 0, 8},
+    {"standard/avx512bw/32x4k512", QT_PACKED, 0, 128},
+    {"standard/avx512bw/32x6k4096", QT_PACKED, 0, 0},
     {"gemv/avxvnni/16x1", QT_PACKED, 0, 1},
     {"gemv/avxvnni/16x4", QT_PACKED, 0, 32},
     {"deep/avxvnni/16x4k2048", QT_PACKED, 0, 0},
@@ -87,6 +103,8 @@ const struct qt_default qt_defaults[] = {
     {"deep/avx512vnni/32x6k4096", QT_NATIVE, 0, 0},
     {"standard/avx512vnni/48x4k512", QT_NATIVE, 0, 96},
     {"standard/avx512vnni/32x6k4096", QT_NATIVE, 0, 0},
+    {"standard/avx512bw/32x4k512", QT_NATIVE, 0, 128},
+    {"standard/avx512bw/32x6k4096", QT_NATIVE, 0, 0},
     {"deep/avxvnni/16x4k2048", QT_NATIVE, 0, 0},
     {"standard/avxvnni/16x4k2048", QT_NATIVE, 0, 0},
     {"standard/avx2/16x4k2048", QT_NATIVE, 0, 0},
@@ -100,5 +118,7 @@ int64_t qt_peak_loop(uint32_t allowed) {
         return qt_peak_avx512vnni(rounds);
     if ((usable & AVXVNNI) == AVXVNNI)
         return qt_peak_avxvnni(rounds);
+    if ((usable & AVX512BW) == AVX512BW)
+        return qt_peak_avx512bw(rounds);
     return usable & AVX2 ? qt_peak_avx2(rounds) : qt_portable_peak(1 << 15);
 }

@@ -8,8 +8,10 @@ endfunction()
 
 # The -mno flags undo a -march in CFLAGS, which would otherwise widen these files' vectors.
 set(avx2 -mno-avx512f -mno-avxvnni -mno-gfni -mavx2 -mfma -mf16c)
-set(avx512vnni ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+set(avx512bw ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+set(avx512vnni ${avx512bw} -mavx512vnni)
 add_kernels("${avx2}" quantize.c avx2_gemv.c avx2_panels.c)
 add_kernels("${avx2};-mavxvnni" avxvnni_gemv.c avxvnni_panels.c)
+add_kernels("${avx512bw}" avx512bw_gemv.c avx512bw_panels.c)
 add_kernels("${avx512vnni}" avx512vnni_gemv.c avx512vnni_panels.c)
 add_kernels("${avx512vnni};-mgfni" avx512gfni_gemv.c)

@@ -24,9 +24,9 @@ uint32_t qt_cpu_features(void) {
         return 0;
 
     uint32_t features = QT_CPU_AVX2;
-    if (has_all(state, ZMM_STATE) && (c & bit_AVX512VNNI) &&
+    if (has_all(state, ZMM_STATE) &&
         has_all(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL))
-        features |= QT_CPU_AVX512VNNI;
+        features |= QT_CPU_AVX512BW | (c & bit_AVX512VNNI ? QT_CPU_AVX512VNNI : 0);
     if (c & bit_GFNI)
         features |= QT_CPU_GFNI;
     if (a >= 1 && __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & AVX_VNNI_BIT))
@@ -38,6 +38,8 @@ const struct qt_isa qt_isas[] = {
     {"portable", 0},
     {"avx2", QT_CPU_AVX2},
     {"avxvnni", QT_CPU_AVX2 | QT_CPU_AVXVNNI},
-    {"avx512vnni", QT_CPU_AVX2 | QT_CPU_AVXVNNI | QT_CPU_AVX512VNNI | QT_CPU_GFNI},
+    {"avx512bw", QT_CPU_AVX2 | QT_CPU_AVX512BW},
+    {"avx512vnni",
+     QT_CPU_AVX2 | QT_CPU_AVXVNNI | QT_CPU_AVX512BW | QT_CPU_AVX512VNNI | QT_CPU_GFNI},
     {NULL, 0},
 };

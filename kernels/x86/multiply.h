@@ -69,8 +69,8 @@ QT_INLINE vlanes add_products(const struct tile *t, vlanes sum, vlanes weights,
     return t->w.vectors == 1 ? add_quads_at(sum, weights, quad) : add_quads(sum, weights, x);
 #else
     if (t->w.scheme.moves_signs) {
-        const vlanes sizes = (vlanes)_mm256_abs_epi8((__m256i)weights);
-        const vlanes flipped = (vlanes)_mm256_sign_epi8((__m256i)x, (__m256i)weights);
+        const vlanes sizes = (vlanes)VECTOR(abs_epi8)((vinteger)weights);
+        const vlanes flipped = (vlanes)flip_signs((vinteger)x, (vinteger)weights);
         sum = add_halves(sum, multiply_pairs(sizes, flipped), all_lanes(0x00010001));
     } else {
         sum = (vlanes)((vhalves)sum + (vhalves)multiply_pairs(weights, x));

@@ -5,7 +5,7 @@
 
 #include "kernels/bytes.h"
 
-#ifdef __AVX512VNNI__
+#ifdef __AVX512BW__
 #include "kernels/x86/vectors512.h"
 #else
 #include "kernels/x86/vectors256.h"

@@ -25,3 +25,8 @@ QT_INLINE __m256i load_bytes(const void *p) {
 QT_INLINE __m256i load_table(const void *p) {
     return _mm256_broadcastsi128_si256(_mm_loadu_si128(p));
 }
+
+// Each byte, negated where that of `signs` is negative. Where it is 0 the result is of no use.
+QT_INLINE __m256i flip_signs(__m256i bytes, __m256i signs) {
+    return _mm256_sign_epi8(bytes, signs);
+}

@@ -33,10 +33,10 @@ static uint32_t features_by_linux(void) {
     flags[strcspn(flags, "\n")] = ' ';
     if (!LISTS(flags, "avx2", "fma", "f16c"))
         return 0;
+    const bool avx512 = LISTS(flags, "avx512f", "avx512bw", "avx512dq", "avx512vl");
     return QT_CPU_AVX2 | LISTS(flags, "avx_vnni") * QT_CPU_AVXVNNI |
-           LISTS(flags, "gfni") * QT_CPU_GFNI |
-           LISTS(flags, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512_vnni") *
-               QT_CPU_AVX512VNNI;
+           LISTS(flags, "gfni") * QT_CPU_GFNI | avx512 * QT_CPU_AVX512BW |
+           (avx512 && LISTS(flags, "avx512_vnni")) * QT_CPU_AVX512VNNI;
 }
 
 static void the_features_are_those_of_the_cpu(void **state) {
@@ -50,7 +50,8 @@ static void the_features_are_those_of_the_cpu(void **state) {
 
 static void each_instruction_set_of_the_cpu_has_both_families_for_every_format(void **state) {
     (void)state;
-    const uint32_t sets[] = {QT_CPU_AVX2, QT_CPU_AVXVNNI, QT_CPU_AVX512VNNI};
+    const uint32_t sets[] = {QT_CPU_AVX2, QT_CPU_AVXVNNI, QT_CPU_AVX512BW,
+                             QT_CPU_AVX512BW | QT_CPU_AVX512VNNI};
     for (size_t s = 0; s < QT_COUNT(sets); s++) {
         uint32_t standard = 0, gemv = 0;
         const uint32_t allowed = sets[s] | QT_CPU_AVX2;
@@ -61,7 +62,7 @@ static void each_instruction_set_of_the_cpu_has_both_families_for_every_format(v
                 gemv |= strstr(v->name, "gemv/") ? v->formats : 0;
             }
         }
-        const uint32_t all = qt_cpu_features() & sets[s] ? (1u << QT_FORMAT_COUNT) - 1 : 0;
+        const uint32_t all = sets[s] & ~qt_cpu_features() ? 0 : (1u << QT_FORMAT_COUNT) - 1;
         assert_int_equal(standard, all);
         assert_int_equal(gemv, all);
     }

@@ -127,8 +127,8 @@ size_t qt_rotation_bytes(const struct qt_machine *machine, int multiple, size_t 
 
 static bool is_meant_for(const struct qt_variant *variant, enum qt_format_id format, int n,
                          uint32_t allowed) {
-    return qt_variant_applies(variant, format, allowed) && n >= variant->min_columns &&
-           (!variant->max_columns || n <= variant->max_columns);
+    return qt_variant_applies(variant, format, allowed) && !(variant->outdone_by & allowed) &&
+           n >= variant->min_columns && (!variant->max_columns || n <= variant->max_columns);
 }
 
 // A portable variant is many times slower than any other, so it runs only where there is none.
