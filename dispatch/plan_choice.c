@@ -13,12 +13,13 @@
 #define GUESSED_SAVING 1e-11
 #define GUESSED_GRID_SAVING 5e-11
 
-// A workload is one prompt and so many generated tokens. A token meets one expert in 16.
-enum { PROMPT_TOKENS = 512, EXPERT_SHARE = 16 };
+// A workload is one prompt, so many tokens generated one by one, and as many in small batches, as
+// parallel slots and drafts do. A token meets one expert in 16.
+enum { PROMPT_TOKENS = 512, SMALL_BATCH = 8, EXPERT_SHARE = 16, MOST_PHASES = 3 };
 static const int generated_tokens[QT_WORKLOAD_COUNT] = {
     [QT_PROMPT] = 8, [QT_BALANCED] = 128, [QT_GENERATE] = 2048};
 
-// The measured n that can stand for generation and for a prompt.
+// The measured n that can stand for generation and for a prompt; those between, for a small batch.
 enum { MOST_FOR_GENERATION = 4, LEAST_FOR_PROMPT = 16 };
 
 static bool allows_handoff(const struct qt_question *q, int handoff) {
@@ -274,7 +275,7 @@ struct phase {
 
 // Returns the number of phases, or 0 if one that the workload needs was not measured. That hold
 // which wins generation alone may be several times slower on a prompt, and the other way round.
-static int find_phases(const struct qt_question *q, bool forced, struct phase phases[2]) {
+static int find_phases(const struct qt_question *q, bool forced, struct phase phases[MOST_PHASES]) {
     const enum qt_workload workload = q->planner->settings.workload;
     const int64_t prompt_n = PROMPT_TOKENS / (q->shape.experts ? EXPERT_SHARE : 1);
     const struct qt_cell *generation =
@@ -283,9 +284,15 @@ static int find_phases(const struct qt_question *q, bool forced, struct phase ph
         nearest_cell(q, (struct search){prompt_n, LEAST_FOR_PROMPT, INT64_MAX, ANY_LAYOUT, forced});
     if ((!generation && workload != QT_PROMPT) || (!prompt && workload != QT_GENERATE))
         return 0;
+    const double generated = generated_products(q->planner, &q->shape);
     int count = 0;
     if (generation)
-        phases[count++] = (struct phase){generation, generated_products(q->planner, &q->shape)};
+        phases[count++] = (struct phase){generation, generated};
+    const struct qt_cell *batch =
+        nearest_cell(q, (struct search){SMALL_BATCH, MOST_FOR_GENERATION + 1, LEAST_FOR_PROMPT - 1,
+                                        ANY_LAYOUT, forced});
+    if (batch)
+        phases[count++] = (struct phase){batch, generated / batch->timings->n};
     if (prompt)
         phases[count++] = (struct phase){prompt, (double)prompt_n / prompt->timings->n};
     return count;
@@ -360,7 +367,7 @@ void qt_choose_hold(const struct qt_question *question, size_t max_pack_bytes,
         !untuned(&q, false, true, PROMPT_TOKENS))
         plan->hold = QT_HOLD_HOST;
 
-    struct phase phases[2] = {0};
+    struct phase phases[MOST_PHASES] = {0};
     const int count = find_phases(&q, forced, phases);
     static const enum qt_hold by_memory[] = {QT_HOLD_HOST, QT_HOLD_NATIVE, QT_HOLD_PACKED,
                                              QT_HOLD_EXPANDED};

@@ -154,6 +154,16 @@ static void a_tie_goes_to_the_hold_that_needs_less_memory(void **state) {
     assert_int_equal(plan(f, square, 4), QT_HOLD_PACKED);
 }
 
+static void a_hold_that_ties_at_both_ends_loses_on_small_batches(void **state) {
+    struct fixture *f = *state;
+    STORE(f, 1, {GEMV, 1}, {VECDOT, 1}, {HOST, 1});
+    STORE(f, 512, {PACKED, 100}, {NATIVE, 100}, {VECDOT, 400}, {HOST, 100});
+    assert_int_equal(plan(f, square, 4), QT_HOLD_HOST);
+    STORE(f, 8, {PACKED, 2}, {NATIVE, 6}, {VECDOT, 6}, {HOST, 5});
+    assert_int_equal(plan(f, square, 4), QT_HOLD_PACKED);
+    assert_float_equal(f->plan->seconds[QT_HOLD_PACKED], 1e-3 * (128 + 16 * 2 + 100), 1e-6);
+}
+
 static void the_blocks_stay_beside_a_pack_only_for_a_clear_gain(void **state) {
     struct fixture *f = *state;
     store_a_winning_pack(f);
@@ -243,6 +253,7 @@ int main(void) {
         TEST(each_n_gets_its_own_winner),
         TEST(a_challenger_must_beat_the_default_by_more_than_the_noise),
         TEST(a_tie_goes_to_the_hold_that_needs_less_memory),
+        TEST(a_hold_that_ties_at_both_ends_loses_on_small_batches),
         TEST(the_blocks_stay_beside_a_pack_only_for_a_clear_gain),
         TEST(the_workload_decides_where_no_hold_wins_both),
         TEST(without_its_pack_a_tensor_takes_the_best_of_the_rest),
