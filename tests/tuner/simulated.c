@@ -15,7 +15,7 @@
 #include <string.h>
 #include <time.h>
 
-// Multiply-adds per second and thread. Other variants reach 40% to 80% of the fastest one.
+// Multiply-adds per second and thread.
 static const double VARIANT_RATE = 100e9, HOST_RATE = 25e9, VECDOT_RATE = 10e9;
 static const double PEAK_OPERATIONS = 400e9, READ_BYTES = 40e9, PROBE_SECONDS = 1e-4;
 static const double CHECK_SECONDS = 3e-3, LOAD_SECONDS = 0.1;
@@ -49,15 +49,22 @@ static double uniform(uint64_t *state) {
     return (double)(qt_random(state) >> 11) * 0x1p-53;
 }
 
-static double rate_of(const struct qt_candidate *candidate, int n) {
+// Which variants exist depends on the CPU, so their order must not be left to luck alone: packs
+// beat native blocks, and the built-in default is the slowest of its layout.
+static double rate_of(const struct qt_candidate *candidate, const struct qt_trial *trial) {
     if (is_named_in("SIM_FASTEST", candidate))
         return VARIANT_RATE;
     if (qt_runs_in_ggml(candidate))
         return (candidate->kind == QT_KIND_HOST ? HOST_RATE : VECDOT_RATE) / (candidate->host + 1);
-    uint64_t hash = n;
+    const struct qt_variant *variant = candidate->variant;
+    const double least = variant->layout == QT_NATIVE ? 0.2 : 0.4;
+    if (variant ==
+        qt_default_variant(trial->subject.group->format, variant->layout, trial->n, ~0u, false))
+        return VARIANT_RATE * least;
+    uint64_t hash = trial->n;
     for (const char *c = qt_candidate_name(candidate); *c; c++)
         hash = 31 * hash + *c;
-    return VARIANT_RATE * (0.4 + 0.4 * uniform(&hash));
+    return VARIANT_RATE * least * (1.2 + 0.8 * uniform(&hash));
 }
 
 static void answer(const struct qt_request *request, struct qt_reply *reply) {
@@ -74,7 +81,7 @@ static void answer(const struct qt_request *request, struct qt_reply *reply) {
     // One column is bound by memory, and gains nothing from threads.
     const int threads = trial->n == 1 ? 1 : trial->threads;
     const double seconds = (double)(subject->rows * subject->matrices * subject->group->k) *
-                           trial->n * repeats / (threads * rate_of(&request->candidate, trial->n)) *
+                           trial->n * repeats / (threads * rate_of(&request->candidate, trial)) *
                            number_in("SIM_SLOWDOWN", 1) * (0.998 + 0.004 * uniform(&noise));
     // A neighbour's turn on the CPU is mostly short, and sometimes very long.
     const double luck = getenv("SIM_BUSY") ? uniform(&noise) : 1;
