@@ -288,13 +288,14 @@ static int find_phases(const struct qt_question *q, bool forced, struct phase ph
     int count = 0;
     if (generation)
         phases[count++] = (struct phase){generation, generated};
+    if (prompt)
+        phases[count++] = (struct phase){prompt, (double)prompt_n / prompt->timings->n};
     const struct qt_cell *batch =
         nearest_cell(q, (struct search){SMALL_BATCH, MOST_FOR_GENERATION + 1, LEAST_FOR_PROMPT - 1,
                                         ANY_LAYOUT, forced});
-    if (batch)
+    // A small batch gives an expert one column. A cell tuned without a host must not rule it out.
+    if (count && batch && !q->shape.experts && (host_timing(batch) || !host_timing(phases[0].cell)))
         phases[count++] = (struct phase){batch, generated / batch->timings->n};
-    if (prompt)
-        phases[count++] = (struct phase){prompt, (double)prompt_n / prompt->timings->n};
     return count;
 }
 
@@ -381,8 +382,8 @@ void qt_choose_hold(const struct qt_question *question, size_t max_pack_bytes,
             best = seconds;
             best_error = error;
             plan->hold = q.hold;
-            plan->basis =
-                QT_MAX(basis_of(&q, phases[0].cell), basis_of(&q, phases[count - 1].cell));
+            for (int phase = 0; phase < count; phase++)
+                plan->basis = QT_MAX(plan->basis, basis_of(&q, phases[phase].cell));
         }
     }
     if (forced)

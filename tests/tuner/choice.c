@@ -164,6 +164,23 @@ static void a_hold_that_ties_at_both_ends_loses_on_small_batches(void **state) {
     assert_float_equal(f->plan->seconds[QT_HOLD_PACKED], 1e-3 * (128 + 16 * 2 + 100), 1e-6);
 }
 
+static void small_batches_count_only_where_they_are_a_fair_race(void **state) {
+    struct fixture *f = *state;
+    for (int experts = 0; experts < 2; experts++) {
+        f->shape.experts = experts;
+        STORE(f, 1, {GEMV, 1}, {VECDOT, 1}, {HOST, 1});
+        STORE(f, experts ? 32 : 512, {PACKED, 100}, {NATIVE, 100}, {VECDOT, 400}, {HOST, 100});
+    }
+    f->shape = (struct qt_shape){QT_Q4_K, 2048, 4096, false};
+    STORE(f, 8, {PACKED, 1}, {NATIVE, 3});
+    assert_int_equal(plan(f, square, 4), QT_HOLD_HOST);
+    assert_int_equal(f->plan->basis, QT_BASIS_MEASURED);
+    STORE(f, 8, {VECDOT, 30}, {HOST, 30});
+    assert_int_equal(plan(f, square, 4), QT_HOLD_PACKED);
+    assert_int_equal(f->plan->basis, QT_BASIS_BORROWED);
+    assert_int_equal(plan(f, (struct qt_shape){QT_Q4_K, 4096, 4096, true}, 4), QT_HOLD_HOST);
+}
+
 static void the_blocks_stay_beside_a_pack_only_for_a_clear_gain(void **state) {
     struct fixture *f = *state;
     store_a_winning_pack(f);
@@ -254,6 +271,7 @@ int main(void) {
         TEST(a_challenger_must_beat_the_default_by_more_than_the_noise),
         TEST(a_tie_goes_to_the_hold_that_needs_less_memory),
         TEST(a_hold_that_ties_at_both_ends_loses_on_small_batches),
+        TEST(small_batches_count_only_where_they_are_a_fair_race),
         TEST(the_blocks_stay_beside_a_pack_only_for_a_clear_gain),
         TEST(the_workload_decides_where_no_hold_wins_both),
         TEST(without_its_pack_a_tensor_takes_the_best_of_the_rest),
