@@ -65,22 +65,26 @@ static void *from_ggml(const char *name) {
 
 // Fills `wanted` from ggml, or returns false if it lacks the format.
 static bool ask_ggml(enum qt_format_id format) {
-    const struct qt_format *f = &qt_formats[format];
+    const char *(*type_name)(int) = from_ggml("ggml_type_name");
+    int64_t (*block)(int) = from_ggml("ggml_blck_size");
+    size_t (*block_bytes)(int) = from_ggml("ggml_type_size");
+    const struct qt_format *f = &qt_formats[format], *known_as = f, *q2_0 = &qt_formats[QT_Q2_0];
+    // An older PrismML host has PQ2_0 under the name and id of Q2_0.
+    if (dlsym(ggml, "dequantize_row_q2_0") && block(q2_0->ggml_type) != q2_0->block) {
+        if (format == QT_Q2_0)
+            return false;
+        known_as = format == QT_PQ2_0 ? q2_0 : f;
+    }
     char name[64];
-    (void)snprintf(name, sizeof name, "dequantize_row_%s", f->name);
+    (void)snprintf(name, sizeof name, "dequantize_row_%s", known_as->name);
     for (char *c = name; *c; c++)
         *c = *c == 'K' ? 'K' : (char)tolower(*c);
     dequantizer *dequantize = dlsym(ggml, name);
     if (!dequantize)
         return false;
-    const char *(*type_name)(int) = from_ggml("ggml_type_name");
-    int64_t (*block)(int) = from_ggml("ggml_blck_size");
-    size_t (*block_bytes)(int) = from_ggml("ggml_type_size");
-    if (format == QT_Q2_0 && block(f->ggml_type) == qt_formats[QT_PQ2_0].block)
-        return false; // an older PrismML host, whose Q2_0 is PQ2_0
-    assert_int_equal(strcasecmp(type_name(f->ggml_type), f->name), 0);
-    assert_int_equal(block(f->ggml_type), f->block);
-    assert_int_equal(block_bytes(f->ggml_type), f->block_bytes);
+    assert_int_equal(strcasecmp(type_name(known_as->ggml_type), known_as->name), 0);
+    assert_int_equal(block(known_as->ggml_type), f->block);
+    assert_int_equal(block_bytes(known_as->ggml_type), f->block_bytes);
     draw_blocks(format);
     dequantize(blocks, wanted, WEIGHTS);
     return true;
