@@ -1,4 +1,4 @@
-// Which weights stand for a group, and where they lie while they are timed.
+// Which variants race, which weights stand for a group, and where they lie while they are timed.
 #include "tuner/measure/targets.h"
 
 #include "tests/support/unit.h"
@@ -43,11 +43,32 @@ static void the_rotation_follows_the_cache(void **state) {
                      1 << 28);
 }
 
+static bool races(const struct qt_variant *variant, uint32_t allowed) {
+    struct qt_field field = {0};
+    qt_add_variants(&field, __builtin_ctz(variant->formats), QT_MAX(variant->min_columns, 1),
+                    allowed);
+    const bool found =
+        qt_field_find(&field, (struct qt_candidate){QT_KIND_VARIANT, .variant = variant});
+    qt_field_free(&field);
+    return found;
+}
+
+static void a_variant_races_unless_it_is_outdone(void **state) {
+    (void)state;
+    for (int i = 0; i < qt_variant_count(); i++) {
+        const struct qt_variant *variant = qt_variant_at(i);
+        assert_true(races(variant, variant->features));
+        if (variant->features)
+            assert_int_equal(races(variant, UINT32_MAX), !variant->outdone_by);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sample_is_bounded_and_as_ragged_as_its_matrix),
         cmocka_unit_test(small_batches_read_their_weights_from_memory),
         cmocka_unit_test(the_rotation_follows_the_cache),
+        cmocka_unit_test(a_variant_races_unless_it_is_outdone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
