@@ -22,7 +22,8 @@ add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off $<$<BOOL:${QTUNE_WE
 add_compile_definitions(_GNU_SOURCE)
 include_directories(${PROJECT_SOURCE_DIR})
 if(QTUNE_SANITIZE)
-  add_compile_options(-fsanitize=${QTUNE_SANITIZE} -fno-sanitize-recover=all -g1)
+  # Instrumented kernels take twice as long to compile with -O2.
+  add_compile_options(-fsanitize=${QTUNE_SANITIZE} -fno-sanitize-recover=all -g1 -O1)
   add_compile_definitions(QT_SANITIZED)
   add_link_options(-fsanitize=${QTUNE_SANITIZE})
 endif()

@@ -19,5 +19,5 @@ if(NOT QTUNE_SANITIZE AND NOT QTUNE_ARCH STREQUAL x86)
       -DCMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER}
       -DPython3_EXECUTABLE=${Python3_EXECUTABLE}
     --test-command ${CMAKE_CROSSCOMPILING_EMULATOR} tests/kernels/test_variants "!(*/portable/*)")
-  set_tests_properties(cross_ubsan PROPERTIES TIMEOUT 900)
+  set_tests_properties(cross_ubsan PROPERTIES TIMEOUT 900 COST 1000) # the longest first
 endif()

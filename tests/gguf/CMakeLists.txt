@@ -5,7 +5,7 @@ endif()
 add_library(qt_test_gguf STATIC writer.c checks.c)
 target_link_libraries(qt_test_gguf PUBLIC qt_gguf PkgConfig::CMOCKA)
 
-foreach(suite models refusals limits)
+foreach(suite models refusals)
   qtune_test(gguf_${suite} SOURCES ${suite}.c LIBRARIES qt_test_gguf)
 endforeach()
 
@@ -16,6 +16,7 @@ function(test_command suite)
 endfunction()
 
 if(NOT CMAKE_CROSSCOMPILING)
+  qtune_test(gguf_limits SOURCES limits.c LIBRARIES qt_test_gguf) # the same on any architecture
   test_command(inspect)
 endif()
 if(QTUNE_PLAIN_BUILD)

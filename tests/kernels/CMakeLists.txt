@@ -7,7 +7,7 @@ if(QTUNE_SANITIZE STREQUAL thread) # the other tests start no thread
   set(selection * * *threads*)
 endif()
 add_test(NAME variants COMMAND test_variants ${selection})
-set_tests_properties(variants PROPERTIES TIMEOUT 900)
+set_tests_properties(variants PROPERTIES TIMEOUT 900 COST 100)
 add_test(NAME variants_with_no_test_selected COMMAND test_variants * * misspelt)
 set_tests_properties(variants_with_no_test_selected PROPERTIES WILL_FAIL TRUE)
 
