@@ -38,6 +38,9 @@ else()
   message(FATAL_ERROR "qtune runs on x86-64, AArch64 and ppc64le, not ${CMAKE_SYSTEM_PROCESSOR}")
 endif()
 
+# A variant's revision is a hash of the code that the linker finds it to reach.
+set(QTUNE_HASHABLE_CODE -ffunction-sections -fdata-sections -fno-lto)
+
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)

@@ -3,7 +3,7 @@
 
 #include "dispatch/mapping.h"
 #include "dispatch/shelf.h"
-#include "variants/workspace.h"
+#include "variants/threads/workspace.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -8,7 +8,7 @@ enum { EVERY_N_TO = 32, LAST_CHANGE = 4096 };
 
 struct step {
     int64_t last_n;
-    const struct qt_variant *variant;
+    const struct qt_matmul_variant *variant;
 };
 
 struct track {
@@ -37,7 +37,7 @@ static enum qt_hold hold_in_effect(const struct qt_plan *plan, bool has_pack) {
     return has_pack || !plan->pack_bytes ? plan->hold : QT_HOLD_NATIVE;
 }
 
-static bool add_step(struct qt_routes *routes, int64_t last_n, const struct qt_variant *variant) {
+static bool add_step(struct qt_routes *routes, int64_t last_n, const struct qt_matmul_variant *variant) {
     if (routes->step_count == routes->step_capacity) {
         routes->step_capacity = 2 * routes->step_capacity + 8;
         void *grown = reallocarray(routes->steps, routes->step_capacity, sizeof *routes->steps);
@@ -63,7 +63,7 @@ static int64_t next_probe(const struct qt_question *q, int64_t n) {
 }
 
 static bool add_steps(struct qt_routes *routes, const struct qt_question *q) {
-    const struct qt_variant *current = qt_choose(q, 1).variant;
+    const struct qt_matmul_variant *current = qt_choose(q, 1).variant;
     for (int64_t n = 1, next; (next = next_probe(q, n)); n = next) {
         if (qt_choose(q, next).variant == current)
             continue;
@@ -109,7 +109,7 @@ static bool add_tracks(struct qt_plan *plan) {
         if (!add_steps(routes, &q))
             return false;
         for (int step = track->first_step[true]; step < routes->step_count; step++) {
-            const struct qt_variant *variant = routes->steps[step].variant;
+            const struct qt_matmul_variant *variant = routes->steps[step].variant;
             plan->reads_original |= !variant || variant->layout == QT_NATIVE;
         }
         if (!plan->pack_bytes)
@@ -175,7 +175,7 @@ static const struct step *step_at(const struct qt_plan *plan, bool has_pack, int
     return step;
 }
 
-const struct qt_variant *qt_plan_lookup(const struct qt_plan *plan, bool has_pack, int64_t n,
+const struct qt_matmul_variant *qt_plan_lookup(const struct qt_plan *plan, bool has_pack, int64_t n,
                                         int threads) {
     return step_at(plan, has_pack, n, threads)->variant;
 }

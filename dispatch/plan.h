@@ -3,7 +3,7 @@
 #pragma once
 
 #include "dispatch/plan_settings.h"
-#include "variants/variant.h"
+#include "variants/matmul/variant.h"
 
 // The ggml that products can be handed to.
 struct qt_plan_host {
@@ -87,13 +87,13 @@ void qt_plan_free(struct qt_plan *plan); // takes NULL
 // The variant's `layout` says whether it reads the pack or the file's blocks. `has_pack` false
 // gives the fallback for a refused pack; plans without a pack ignore it.
 // NULL hands off to the host. Without a host it means that every variant has failed here.
-const struct qt_variant *qt_plan_lookup(const struct qt_plan *plan, bool has_pack, int64_t n,
+const struct qt_matmul_variant *qt_plan_lookup(const struct qt_plan *plan, bool has_pack, int64_t n,
                                         int threads);
 
 // Why a lookup gives what it gives. Seconds are scaled to the plan's shape, at `source_n`
 // columns; they are 0 where nothing was measured.
 struct qt_choice {
-    const struct qt_variant *variant; // as from qt_plan_lookup
+    const struct qt_matmul_variant *variant; // as from qt_plan_lookup
     const char *name;                 // the variant's, or a handoff's
     enum qt_basis basis;
     int64_t last_n; // the largest n that gets the same variant without a break; INT64_MAX: all
@@ -116,7 +116,7 @@ struct qt_timing {
     struct qt_shape shape;
     int threads;
     int64_t n;
-    const struct qt_variant *variant; // NULL for a handoff
+    const struct qt_matmul_variant *variant; // NULL for a handoff
     const char *name;
     double seconds;
     double error; // the standard error of `seconds`, as a share

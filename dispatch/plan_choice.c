@@ -28,11 +28,11 @@ static bool allows_handoff(const struct qt_question *q, int handoff) {
 
 // The allowed variant of a layout that looks best without a measurement: one that is meant for
 // this n, then the one with the most features, then the first.
-static const struct qt_variant *likeliest(const struct qt_question *q, bool forced, int64_t n) {
-    const struct qt_variant *best = NULL;
+static const struct qt_matmul_variant *likeliest(const struct qt_question *q, bool forced, int64_t n) {
+    const struct qt_matmul_variant *best = NULL;
     int best_score = -1;
-    for (int i = 0; i < qt_variant_count(); i++) {
-        const struct qt_variant *variant = qt_variant_at(i);
+    for (int i = 0; i < qt_matmul_variant_count(); i++) {
+        const struct qt_matmul_variant *variant = qt_matmul_variant_at(i);
         if ((enum qt_hold)variant->layout != q->hold ||
             (forced && !qt_planner_forces(q->planner, variant->name)) ||
             !qt_planner_allows(q->planner, variant, q->shape.format))
@@ -55,14 +55,14 @@ static bool is_forced(const struct qt_question *q) {
 }
 
 // The choice without measurements; NULL hands off.
-static const struct qt_variant *untuned(const struct qt_question *q, bool forced, bool has_host,
+static const struct qt_matmul_variant *untuned(const struct qt_question *q, bool forced, bool has_host,
                                         int64_t n) {
     const enum qt_format_id format = q->shape.format;
     const enum qt_layout layout = (enum qt_layout)q->hold;
     const uint32_t allowed = q->planner->settings.allowed;
     // A layout with no default at all is not one that defaults to the handoff.
-    const struct qt_variant *variant = qt_default_variant(format, layout, n, allowed, false);
-    if (variant && has_host && !forced && !qt_default_variant(format, layout, n, allowed, true))
+    const struct qt_matmul_variant *variant = qt_matmul_default_variant(format, layout, n, allowed, false);
+    if (variant && has_host && !forced && !qt_matmul_default_variant(format, layout, n, allowed, true))
         return NULL;
     if (variant && qt_planner_allows(q->planner, variant, format) &&
         (!forced || qt_planner_forces(q->planner, variant->name)))
@@ -102,7 +102,7 @@ static const struct qt_cell *nearest_cell(const struct qt_question *q, struct se
     const int count = q->planner->formats[q->shape.format].count;
     if (!count)
         return NULL;
-    const struct qt_variant *usual = untuned(q, search.forced, false, search.n);
+    const struct qt_matmul_variant *usual = untuned(q, search.forced, false, search.n);
     const uint32_t features = usual ? usual->features : 0;
     const struct qt_place place = qt_place_of(&q->shape, search.n, q->threads);
     const struct qt_cell *best = NULL;
@@ -178,7 +178,7 @@ static const struct qt_timing *winner(const struct qt_question *q, const struct 
     const struct qt_timing *best = fastest(q, cell, 1u << q->hold, forced, NULL);
     if (!best || q->hold == QT_HOLD_HOST)
         return best;
-    const struct qt_variant *usual = untuned(q, forced, allows_handoff(q, QT_VECDOT_CANDIDATE), n);
+    const struct qt_matmul_variant *usual = untuned(q, forced, allows_handoff(q, QT_VECDOT_CANDIDATE), n);
     const struct qt_timing *holder = timing_named(cell, usual ? usual->name : QT_HANDOFF_VECDOT);
     if (holder && holder->usable && hold_of(holder) == q->hold && !beats(q, best, holder))
         best = holder;
@@ -246,7 +246,7 @@ struct qt_choice qt_choose(const struct qt_question *q, int64_t n) {
         return (struct qt_choice){.name = QT_HANDOFF_VECDOT, .basis = QT_BASIS_FORCED};
 
     const bool forced = is_forced(q);
-    const struct qt_variant *usual = untuned(q, forced, has_host, n);
+    const struct qt_matmul_variant *usual = untuned(q, forced, has_host, n);
     struct qt_choice choice = {.variant = usual, .name = usual ? usual->name : QT_HANDOFF_VECDOT};
 
     // At small n, the only way to read the file's blocks may be the handoff.
@@ -332,7 +332,7 @@ static uint32_t possible_holds(struct qt_question q, bool forced, size_t max_pac
 // The default layout, or else the nearest that is possible.
 static enum qt_hold untuned_layout(const struct qt_question *q, uint32_t holds) {
     const enum qt_hold usual =
-        (enum qt_hold)qt_default_layout(q->shape.format, q->planner->settings.allowed);
+        (enum qt_hold)qt_matmul_default_layout(q->shape.format, q->planner->settings.allowed);
     if (holds >> usual & 1)
         return usual;
     if (holds >> QT_HOLD_PACKED & 1)

@@ -7,7 +7,7 @@
 #include <strings.h>
 
 #include "db/resources.h"
-#include "variants/variant.h"
+#include "variants/matmul/variant.h"
 
 enum { MAX_LOG = 2, MB_SHIFT = 20 };
 
@@ -85,8 +85,8 @@ static void read_variant(struct qt_settings *settings, struct qt_error *error) {
     const size_t length = strlen(prefix);
     bool known =
         !strncmp(QT_HANDOFF_HOST, prefix, length) || !strncmp(QT_HANDOFF_VECDOT, prefix, length);
-    for (int i = 0; i < qt_variant_count() && !known; i++) {
-        const struct qt_variant *variant = qt_variant_at(i);
+    for (int i = 0; i < qt_matmul_variant_count() && !known; i++) {
+        const struct qt_matmul_variant *variant = qt_matmul_variant_at(i);
         known =
             !strncmp(variant->name, prefix, length) && !(variant->features & ~settings->allowed);
     }

@@ -14,12 +14,12 @@
 static const char *const handoff_names[QT_HANDOFF_COUNT] = {QT_HANDOFF_VECDOT, QT_HANDOFF_HOST};
 
 static int candidate_count(void) {
-    return qt_variant_count() + QT_HANDOFF_COUNT;
+    return qt_matmul_variant_count() + QT_HANDOFF_COUNT;
 }
 
 static const char *candidate_name(int candidate) {
-    const int handoff = candidate - qt_variant_count();
-    return handoff < 0 ? qt_variant_at(candidate)->name : handoff_names[handoff];
+    const int handoff = candidate - qt_matmul_variant_count();
+    return handoff < 0 ? qt_matmul_variant_at(candidate)->name : handoff_names[handoff];
 }
 
 static int by_name(const void *a, const void *b) {
@@ -33,9 +33,9 @@ static int candidate_named(const struct qt_planner *planner, const char *name) {
     return found ? found->candidate : -1;
 }
 
-bool qt_planner_allows(const struct qt_planner *planner, const struct qt_variant *variant,
+bool qt_planner_allows(const struct qt_planner *planner, const struct qt_matmul_variant *variant,
                        enum qt_format_id format) {
-    return qt_variant_applies(variant, format, planner->settings.allowed) &&
+    return qt_matmul_variant_applies(variant, format, planner->settings.allowed) &&
            !(planner->status.failed_rows &&
              planner->failed_formats[candidate_named(planner, variant->name)] >> format & 1);
 }
@@ -44,7 +44,7 @@ bool qt_planner_allows_handoff(const struct qt_planner *planner, int handoff,
                                enum qt_format_id format) {
     return planner->host.present &&
            !(planner->status.failed_rows &&
-             planner->failed_formats[qt_variant_count() + handoff] >> format & 1);
+             planner->failed_formats[qt_matmul_variant_count() + handoff] >> format & 1);
 }
 
 struct qt_place qt_place_of(const struct qt_shape *shape, int64_t n, int threads) {
@@ -100,9 +100,9 @@ static int format_spelt(const char *name, int likeliest) {
 }
 
 static bool is_known(int format, int candidate) {
-    const struct qt_variant *variant = qt_variant_at(candidate);
+    const struct qt_matmul_variant *variant = qt_matmul_variant_at(candidate);
     return format >= 0 && candidate >= 0 &&
-           (!variant || qt_variant_applies(variant, format, UINT32_MAX));
+           (!variant || qt_matmul_variant_applies(variant, format, UINT32_MAX));
 }
 
 static bool fits_format(int64_t k, int format) {
@@ -121,7 +121,7 @@ static bool load_row(const struct qt_measurement *row, void *context, struct qt_
     struct loading *loading = context;
     const int format = loading->format = format_spelt(row->format, loading->format);
     const int candidate = candidate_named(loading->planner, row->variant);
-    const struct qt_variant *variant = qt_variant_at(candidate);
+    const struct qt_matmul_variant *variant = qt_matmul_variant_at(candidate);
     const bool this_release = !strcmp(row->revision, qt_variant_revision());
     if (!is_known(format, candidate)) {
         loading->retired_rows++;
@@ -174,7 +174,7 @@ static void find_failures(struct qt_planner *planner) {
     }
 }
 
-static void cover(struct qt_coverage *coverage, const struct qt_variant *variant) {
+static void cover(struct qt_coverage *coverage, const struct qt_matmul_variant *variant) {
     coverage->layouts |= 1u << variant->layout;
     coverage->features |= variant->features;
 }

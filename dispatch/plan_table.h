@@ -51,7 +51,7 @@ struct qt_planner {
     struct qt_name names[];   // of all candidates, sorted
 };
 
-bool qt_planner_allows(const struct qt_planner *planner, const struct qt_variant *variant,
+bool qt_planner_allows(const struct qt_planner *planner, const struct qt_matmul_variant *variant,
                        enum qt_format_id format);
 bool qt_planner_allows_handoff(const struct qt_planner *planner, int handoff,
                                enum qt_format_id format);

@@ -152,7 +152,7 @@ qtune_status qtune_multiply(qtune_team *team, int thread, qtune_weight *weight, 
     const struct qt_shape *shape = &held->plan->shape;
     if (!columns_fit(n, x, x_stride, shape->k) || !columns_fit(n, y, y_stride, shape->m))
         return QTUNE_ERROR_ARGUMENT;
-    const struct qt_variant *variant = qt_plan_lookup(held->plan, held->pack, n, team->threads);
+    const struct qt_matmul_variant *variant = qt_plan_lookup(held->plan, held->pack, n, team->threads);
     if (!variant)
         return QTUNE_ERROR_FORMAT;
 
@@ -174,13 +174,13 @@ qtune_status qtune_multiply(qtune_team *team, int thread, qtune_weight *weight, 
                                            .y = y,
                                            .x_stride = x_stride,
                                            .y_stride = y_stride};
-        const struct qt_problem problem = {.format = shape->format,
+        const struct qt_matmul_problem problem = {.format = shape->format,
                                            .m = shape->m,
                                            .k = shape->k,
                                            .row_stride = qt_row_bytes(shape->format, shape->k),
                                            .products = &product,
                                            .product_count = 1};
-        qt_run(variant, &problem, workspace, thread, team->threads);
+        qt_matmul_run(variant, &problem, workspace, thread, team->threads);
     }
     qt_barrier(workspace, team->threads);
     return status;

@@ -3,6 +3,7 @@ add_library(qt_kernels STATIC
   formats/fp4.c formats/grids.c formats/iq1.c formats/iq2.c formats/iq3.c formats/iq4.c
   formats/k_quants.c formats/q1_q2.c formats/q4_q5_q8.c formats/ternary.c
   portable/portable.c)
+target_compile_options(qt_kernels PRIVATE ${QTUNE_HASHABLE_CODE})
 
 # A source property on a file of this target needs TARGET_DIRECTORY qt_kernels there.
 add_subdirectory(${QTUNE_ARCH})

@@ -41,8 +41,8 @@ float qt_block_min(const struct qt_format *f, const struct qt_block *block, int 
 
 void qt_dequantize(enum qt_format_id format, const void *blocks, int64_t k, float *out) {
     const struct qt_format *f = &qt_formats[format];
-    for (int64_t start = 0; start < k; start += QT_STRIP) {
-        const int weights = (int)QT_MIN(k - start, QT_STRIP);
+    for (int64_t start = 0; start < k; start += QT_SUPERBLOCK) {
+        const int weights = (int)QT_MIN(k - start, QT_SUPERBLOCK);
         struct qt_block block;
         qt_decode(format, (const uint8_t *)blocks + qt_row_bytes(format, start), weights, &block);
         for (int group = 0; group < weights; group += 16) {

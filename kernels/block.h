@@ -3,20 +3,20 @@
 
 #include "kernels/format.h"
 
-// Rows are decoded, quantized and unpacked in strips of this many weights. The last strip of a
-// row may be shorter, but holds whole blocks of its format.
-enum { QT_STRIP = 256 };
+// Rows are decoded, quantized and unpacked in superblocks of this many weights. The last superblock
+// of a row may be shorter, but holds whole blocks of its format.
+enum { QT_SUPERBLOCK = 256 };
 
-// One strip of one row. Only the fields and entries that the format has are set.
+// One superblock of one row. Only the fields and entries that the format has are set.
 struct qt_block {
-    _Alignas(16) uint8_t codes[QT_STRIP];
+    _Alignas(16) uint8_t codes[QT_SUPERBLOCK];
     int8_t sub[16];      // per group
     uint8_t sub_min[16]; // per group
     uint16_t scale[16];  // per span, in the format's scale type
     uint16_t min[8];     // per span, as halves
 };
 
-// Decodes `weights` weights, at most a strip, from the file's blocks at any alignment.
+// Decodes `weights` weights, at most a superblock, from the file's blocks at any alignment.
 void qt_decode(enum qt_format_id format, const void *blocks, int weights, struct qt_block *out);
 
 float qt_half_to_float(uint16_t bits);

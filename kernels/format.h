@@ -45,8 +45,8 @@ struct qt_format {
 
 // clang-format off
 #define QT_SPAN(weights) .span = (weights), .activation_block = 32
-#define QT_SUPERBLOCK .span = 256, .activation_block = 256
-#define QT_SUBS(weights, max) QT_SUPERBLOCK, .group = (weights), .max_sub = (max)
+#define QT_SPAN256 .span = 256, .activation_block = 256
+#define QT_SUBS(weights, max) QT_SPAN256, .group = (weights), .max_sub = (max)
 #define QT_LINEAR(step_, offset_, max) .step = (step_), .offset = (offset_), .max_value = (max)
 #define QT_TABLE(max, ...) .offset = (max), .max_value = (max), .values = {__VA_ARGS__}
 #define QT_TABLE8(max, ...) QT_TABLE(max, __VA_ARGS__, __VA_ARGS__)
@@ -63,8 +63,8 @@ struct qt_format {
     X(Q1_0,     41, 128,  18, 1, 1,      QT_SPAN(128), QT_LINEAR(2, 1, 1)) \
     X(Q2_0,     42,  64,  18, 2, 1,      QT_SPAN(64), QT_LINEAR(1, 1, 2)) \
     X(PQ2_0,   142, 128,  34, 2, 1,      QT_SPAN(128), QT_LINEAR(1, 1, 2)) \
-    X(TQ1_0,    34, 256,  54, 2, 1,      QT_SUPERBLOCK, QT_LINEAR(1, 1, 1), .grid = true) \
-    X(TQ2_0,    35, 256,  66, 2, 1,      QT_SUPERBLOCK, QT_LINEAR(1, 1, 2), .grid = true) \
+    X(TQ1_0,    34, 256,  54, 2, 1,      QT_SPAN256, QT_LINEAR(1, 1, 1), .grid = true) \
+    X(TQ2_0,    35, 256,  66, 2, 1,      QT_SPAN256, QT_LINEAR(1, 1, 2), .grid = true) \
     X(IQ1_S,    19, 256,  50, 2, 0.125f, QT_SUBS(32, 15), QT_LINEAR(8, 7, 9), .signed_sub = true, .grid = true) \
     X(IQ1_M,    29, 256,  56, 3, 0.125f, QT_SUBS(16, 15), QT_IQ1M_VALUES, .octet_signs = true, .grid = true) \
     X(IQ2_XXS,  16, 256,  66, 3, 0.125f, QT_SUBS(32, 31), QT_IQ2_VALUES, .grid = true) \

@@ -2,7 +2,8 @@
 // around them, threads, scratch and ragged edges are in variants/.
 //
 // A kernel owns the layout of its quantized activations and of its panels. Both are a run of
-// equal-sized strips, one per 256 of depth. All scratch is 64-byte aligned and starts out dirty.
+// equal-sized superblocks, one per 256 of depth. All scratch is 64-byte aligned and starts out
+// dirty.
 #pragma once
 
 #include "kernels/activation.h"
@@ -16,7 +17,7 @@ struct qt_job {
     // The packed tiles, at the job's first record. Past the matrix's end the last tile repeats.
     const uint8_t *tiles[QT_MAX_TILES];
     void *panel;
-    const void *activations; // at the job's first strip
+    const void *activations; // at the job's first superblock
     int depth;
     int columns; // that are wanted, 1 or more; a kernel may compute all of its own
     bool first;  // store the sums; otherwise add to them
@@ -42,12 +43,12 @@ struct qt_kernel {
     int columns; // of an output tile
 
     qt_quantize_fn *quantize;
-    size_t activation_bytes; // per strip of a whole tile of columns; a multiple of 64
+    size_t activation_bytes; // per superblock of a whole tile of columns; a multiple of 64
     // Kernels with the same quantize, columns and key can read each other's activations.
     uint32_t activation_key;
 
     qt_job_fn *unpack;  // tiles to panel; NULL if multiply reads the tiles themselves
-    size_t panel_bytes; // per strip of all rows; a multiple of 64
+    size_t panel_bytes; // per superblock of all rows; a multiple of 64
 
     // Without a panel, a job is always `first` and spans the whole of k.
     qt_job_fn *multiply;

@@ -124,14 +124,14 @@ void qt_pack_tile(enum qt_format_id format, enum qt_layout layout, const void *b
                   size_t row_stride, int rows, int64_t depth, void *tile) {
     const struct qt_format *f = &qt_formats[format];
     const struct qt_record r = qt_record_of(f, layout);
-    const size_t source_step = qt_row_bytes(format, QT_STRIP);
-    const size_t record_step = qt_tile_bytes(f, layout, QT_STRIP);
+    const size_t source_step = qt_row_bytes(format, QT_SUPERBLOCK);
+    const size_t record_step = qt_tile_bytes(f, layout, QT_SUPERBLOCK);
     struct qt_block decoded[ROWS] = {0};
     for (int first = 0; first < QT_TILE_ROWS; first += ROWS) {
         const uint8_t *source = blocks;
         uint8_t *record = tile;
-        for (int64_t start = 0; start < depth; start += QT_STRIP) {
-            const int weights = (int)QT_MIN(depth - start, QT_STRIP);
+        for (int64_t start = 0; start < depth; start += QT_SUPERBLOCK) {
+            const int weights = (int)QT_MIN(depth - start, QT_SUPERBLOCK);
             for (int row = 0; row < ROWS; row++) {
                 qt_decode(format, source + QT_MIN(first + row, rows - 1) * row_stride, weights,
                           &decoded[row]);

@@ -1,17 +1,17 @@
-add_library(qt_variants STATIC
-  defaults.c driver.c piece.c reference.c registry.c team.c workspace.c ${QTUNE_ARCH}.c)
-target_link_libraries(qt_variants PUBLIC qt_kernels Threads::Threads m)
+add_library(qt_variant_code OBJECT
+  operation.c random/random.c revision/revision.c threads/team.c threads/workspace.c)
+target_compile_options(qt_variant_code PRIVATE ${QTUNE_HASHABLE_CODE})
 
-# The revision: a hash of all the code that decides how fast a variant runs here.
-set(kernels ${PROJECT_SOURCE_DIR}/kernels)
-file(GLOB timed_sources CONFIGURE_DEPENDS
-  ${kernels}/*.[ch] ${kernels}/formats/* ${kernels}/portable/* ${kernels}/${QTUNE_ARCH}/*.*
-  ${kernels}/${QTUNE_ARCH}/*/*.* driver.c piece.c team.c workspace.c ${QTUNE_ARCH}.c)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${timed_sources})
-set(revision "")
-foreach(source IN LISTS timed_sources)
-  file(SHA256 ${source} hash)
-  string(SHA256 revision "${revision}${hash}")
-endforeach()
-string(SUBSTRING ${revision} 0 16 revision)
-set_source_files_properties(registry.c PROPERTIES COMPILE_DEFINITIONS QT_REVISION="${revision}")
+add_subdirectory(matmul)
+
+get_target_property(sources qt_variant_code SOURCES)
+add_custom_command(OUTPUT revisions.c
+  COMMAND ${CMAKE_COMMAND} -DLINKER=${CMAKE_LINKER} -DOBJCOPY=${CMAKE_OBJCOPY} "-DSOURCES=${sources}"
+          "-DCODE=$<TARGET_OBJECTS:qt_variant_code>;$<TARGET_FILE:qt_kernels>"
+          -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/revisions.c -P revision/hash_code.cmake
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+  DEPENDS qt_kernels qt_variant_code $<TARGET_OBJECTS:qt_variant_code> revision/hash_code.cmake
+  VERBATIM)
+
+add_library(qt_variants STATIC operations.c revisions.c $<TARGET_OBJECTS:qt_variant_code>)
+target_link_libraries(qt_variants PUBLIC qt_kernels Threads::Threads m)

@@ -3,7 +3,7 @@
 #include "dispatch/ggml/check.h"
 
 #include "dispatch/ggml/stats.h"
-#include "variants/reference.h"
+#include "variants/matmul/reference.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -20,12 +20,12 @@ static double host_dot(const struct ggml_type_traits *traits, const struct qt_sh
                        const char *row, const float *x) {
     const int activation_block = qt_formats[shape->format].activation_block;
     double sum = 0;
-    for (int64_t strip = 0; strip < shape->k; strip += QT_STRIP) {
-        const int depth = (int)QT_MIN(QT_STRIP, shape->k - strip);
-        float weights[QT_STRIP];
+    for (int64_t strip = 0; strip < shape->k; strip += QT_SUPERBLOCK) {
+        const int depth = (int)QT_MIN(QT_SUPERBLOCK, shape->k - strip);
+        float weights[QT_SUPERBLOCK];
         traits->to_float(row + qt_row_bytes(shape->format, strip), weights, depth);
         for (int block = 0; block < depth; block += activation_block) {
-            int8_t q[QT_STRIP];
+            int8_t q[QT_SUPERBLOCK];
             const double scale = qt_quantize_block(x + strip + block, activation_block, q);
             for (int i = 0; i < activation_block; i++)
                 sum += scale * q[i] * weights[block + i];
@@ -46,7 +46,7 @@ static struct qt_expected expected_at(const struct qt_task *task,
     const float *column = (const float *)element(x, at[1] % x->ne[1], at[2], at[3]);
     // The contract's k/16 + 8 roundings, and two more in the host's dequantizer.
     const double roundings = (double)shape->k / 16 + 8;
-    const double tolerance = qt_reference(shape->format, row, column, shape->k).tolerance;
+    const double tolerance = qt_matmul_reference(shape->format, row, column, shape->k).tolerance;
     return (struct qt_expected){host_dot(traits, shape, row, column),
                                 tolerance * (roundings + 2) / roundings};
 }

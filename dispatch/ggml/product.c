@@ -130,7 +130,7 @@ void qt_compute_product(struct ggml_tensor *y, int ith, int nth, void *userdata)
 
     const struct qt_shape *shape = &task->node.shape;
     const struct list list = list_of(task, ith);
-    const struct qt_problem problem = {
+    const struct qt_matmul_problem problem = {
         .format = shape->format,
         .m = shape->m,
         .k = shape->k,
@@ -142,7 +142,7 @@ void qt_compute_product(struct ggml_tensor *y, int ith, int nth, void *userdata)
         .activation_tag = task->activation_tag,
     };
     if (problem.product_count)
-        qt_run(task->variant, &problem, crew->team.workspace, ith, nth);
+        qt_matmul_run(task->variant, &problem, crew->team.workspace, ith, nth);
 
     if (crew->check_samples) {
         qt_barrier(crew->team.workspace, nth);

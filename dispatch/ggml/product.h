@@ -18,7 +18,7 @@ struct qt_crew {
 struct qt_task {
     struct qt_node node;
     struct qt_weight *weight;
-    const struct qt_variant *variant; // NULL: not taken
+    const struct qt_matmul_variant *variant; // NULL: not taken
     struct qt_crew *crew;
     uint64_t activation_tag;
     bool awaits_packing;

@@ -19,7 +19,7 @@ enum { MAX_VARIANTS = 1024 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    const struct qt_variant *variant;
+    const struct qt_matmul_variant *variant;
     json_int_t count;
 } runs[MAX_VARIANTS];
 static json_int_t taken, handoffs[QT_HANDOFF_COUNT], refused_packs, failed_allocations;
@@ -29,7 +29,7 @@ static struct {
     struct qt_error first_failure;
 } check;
 
-void qt_count_taken(const struct qt_variant *variant) {
+void qt_count_taken(const struct qt_matmul_variant *variant) {
     pthread_mutex_lock(&lock);
     size_t i = 0;
     while (i < MAX_VARIANTS - 1 && runs[i].variant && runs[i].variant != variant)

@@ -1,7 +1,7 @@
 // The counts that QTUNE_STATS gets at exit. Thread-safe.
 #pragma once
 
-#include "variants/variant.h"
+#include "variants/matmul/variant.h"
 
 // Why a product of a quantized weight stayed with ggml.
 enum qt_handoff {
@@ -14,7 +14,7 @@ enum qt_handoff {
     QT_HANDOFF_COUNT
 };
 
-void qt_count_taken(const struct qt_variant *variant);
+void qt_count_taken(const struct qt_matmul_variant *variant);
 void qt_count_handoffs(const int64_t counts[QT_HANDOFF_COUNT]);
 void qt_count_refused_pack(void);
 

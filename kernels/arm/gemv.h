@@ -14,7 +14,7 @@ struct gemv {
     struct qt_record record;
     int quarters, columns;
     int first;               // quarter
-    const char *activations; // of the strip
+    const char *activations; // of the superblock
 };
 
 QT_INLINE const struct qt_gemv_column *gemv_column(struct gemv g, int c) {
@@ -57,7 +57,7 @@ QT_INLINE struct qt_unit unit_of(struct gemv g, const uint8_t *record, size_t in
                         quarter_at(g, record + g.record.signs, r), (int)index);
 }
 
-// Adds `count` quads of the unit that stands at k in the strip.
+// Adds `count` quads of the unit that stands at k in the superblock.
 QT_INLINE void add_quads(struct gemv g, int32x4_t *acc, const struct qt_unit *unit, size_t k,
                          int first, int count) {
     QT_UNROLL
@@ -82,7 +82,7 @@ QT_INLINE float32x4_t mins_of(struct gemv g, const uint8_t *record, int r) {
     return qt_mins(record + g.record.mins + 8 * g.first + r / 2 * 16, r % 2);
 }
 
-// One record of a format with an activation scale per 32, from unit `at` of the strip on.
+// One record of a format with an activation scale per 32, from unit `at` of the superblock on.
 QT_INLINE void add_small_record(struct gemv g, float32x4_t *sums, const uint8_t *record,
                                 size_t at) {
     const struct qt_format *f = g.format;
@@ -118,7 +118,7 @@ QT_INLINE int32x4_t total_of_mins(struct gemv g, const uint8_t *record, int r, i
     for (int k = QT_HIGH_DIGITS; k <= QT_LOW_DIGITS; k += 16) {
         total = shift_digit(total);
         QT_UNROLL
-        for (int q = 0; q < QT_STRIP / g.format->group / 4; q++) {
+        for (int q = 0; q < QT_SUPERBLOCK / g.format->group / 4; q++) {
             const uint8_t *line = quarter_at(g, record + g.record.sub_mins + q * QT_LINE, r);
             const uint8x16_t mins = qt_reorder(ORDER, qt_sub_mins(g.format, vld1q_u8(line)));
             total = add_quad(g, total, vreinterpretq_s8_u8(mins), c, k, q);
@@ -151,7 +151,7 @@ QT_INLINE void add_superblock(struct gemv g, float32x4_t *sums, const uint8_t *r
     QT_UNROLL
     for (int i = 0; i < 4; i++)
         totals[i] = f->group ? vdupq_n_s32(0) : group_start(g, i % g.columns, 0);
-    for (size_t u = 0; u < QT_STRIP / QT_UNIT; u++) {
+    for (size_t u = 0; u < QT_SUPERBLOCK / QT_UNIT; u++) {
         QT_UNROLL
         for (int r = 0; r < g.quarters; r++) {
             if (f->group) {
@@ -176,27 +176,28 @@ QT_INLINE void add_superblock(struct gemv g, float32x4_t *sums, const uint8_t *r
 // `columns` columns, of activations that were quantized `width` at a time.
 QT_INLINE void gemv(const struct qt_format *f, int columns, const struct qt_job *job, int width) {
     struct gemv g = {f, qt_record_of(f, QT_PACKED), 4 / columns, columns, 0, job->activations};
-    const uint8_t *strip = job->tiles[0];
+    const uint8_t *superblock = job->tiles[0];
     const int apart = columns == 1 ? 4 : QT_TILE_ROWS; // floats between the accumulators' sums
     for (int i = 0; i < columns * QT_TILE_ROWS; i += 4)
         vst1q_f32(job->sums + i, vdupq_n_f32(0));
-    for (int left = job->depth; left > 0; left -= QT_STRIP) {
-        const size_t records = QT_MIN(left, QT_STRIP) / f->block;
+    for (int left = job->depth; left > 0; left -= QT_SUPERBLOCK) {
+        const size_t records = QT_MIN(left, QT_SUPERBLOCK) / f->block;
         for (g.first = 0; g.first < 4; g.first += g.quarters) {
             float32x4_t sums[4];
             QT_UNROLL
             for (int i = 0; i < 4; i++)
                 sums[i] = vld1q_f32(job->sums + 4 * g.first + i * apart);
-            if (f->activation_block == QT_STRIP)
-                add_superblock(g, sums, strip);
+            if (f->activation_block == QT_SUPERBLOCK)
+                add_superblock(g, sums, superblock);
             else
                 for (size_t i = 0; i < records; i++)
-                    add_small_record(g, sums, strip + i * g.record.bytes, i * (f->block / QT_UNIT));
+                    add_small_record(g, sums, superblock + i * g.record.bytes,
+                                     i * (f->block / QT_UNIT));
             QT_UNROLL
             for (int i = 0; i < 4; i++)
                 vst1q_f32(job->sums + 4 * g.first + i * apart, sums[i]);
         }
-        strip += QT_STRIP / f->block * g.record.bytes;
+        superblock += QT_SUPERBLOCK / f->block * g.record.bytes;
         g.activations += width * qt_gemv_column_bytes(ORDER);
     }
 }

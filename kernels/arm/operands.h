@@ -27,12 +27,12 @@ enum { QT_BIAS_BITS = 0x4b400000 };
 #define QT_BIAS 0x1.8p23f
 
 // Sums of activations enter integer products as two signed digits, (high << 7) + low.
-enum { QT_DIGIT_BITS = 7, QT_HIGH_DIGITS = QT_STRIP, QT_LOW_DIGITS = QT_STRIP + 16 };
-enum { QT_WITH_DIGITS = QT_STRIP + 32 };
+enum { QT_DIGIT_BITS = 7, QT_HIGH_DIGITS = QT_SUPERBLOCK, QT_LOW_DIGITS = QT_SUPERBLOCK + 16 };
+enum { QT_WITH_DIGITS = QT_SUPERBLOCK + 32 };
 
 // All that a multiply needs to know about a format; 26 formats come down to ten of these.
-struct qt_scheme {
-    bool deep;    // one float fix-up per strip
+struct qt_arm_scheme {
+    bool deep;    // one float fix-up per superblock
     int group;    // weights per scale, sub-scales that are folded into the weights aside
     int min_span; // weights per min; 0 without
     bool wide;    // scales so large that QT_BIAS * scale could overflow
@@ -59,26 +59,26 @@ struct qt_scheme {
 enum qt_scheme_id {
     QT_STANDARD_SCHEMES(QT_SCHEME_ID, ) QT_DEEP_SCHEMES(QT_SCHEME_ID, ) QT_NO_SCHEME
 };
-static const struct qt_scheme qt_schemes[] = {
+static const struct qt_arm_scheme qt_schemes[] = {
     QT_STANDARD_SCHEMES(QT_SCHEME_ROW, ) QT_DEEP_SCHEMES(QT_SCHEME_ROW, )
 };
 // clang-format on
 
-static inline enum qt_scheme_id qt_scheme_of(const struct qt_format *f, bool deep) {
+static inline enum qt_scheme_id qt_arm_scheme_of(const struct qt_format *f, bool deep) {
     const bool by_16 = f->group == 16 || f->span == 16;
     if (!deep && f->has_min)
         return by_16 ? QT_BY_16_MIN : QT_BY_32_MIN;
     if (!deep)
         return by_16 ? QT_BY_16 : f->scale_type == QT_SCALE_E8M0 ? QT_BY_32_WIDE : QT_BY_32;
-    if (f->activation_block != QT_STRIP)
+    if (f->activation_block != QT_SUPERBLOCK)
         return QT_NO_SCHEME;
     if (f->max_sub * f->max_value <= 128)
         return f->has_min ? QT_FOLDED_MIN : QT_FOLDED;
     return by_16 ? QT_PARTS_16 : f->has_min ? QT_PARTS_32_MIN : QT_PARTS_32;
 }
 
-// A strip of a panel is made of lines that cover its 16 rows: first a line of signed weights per
-// step of k, then lines of 32-bit factors with each row where its accumulator has it.
+// A superblock of a panel is made of lines that cover its 16 rows: first a line of signed weights
+// per step of k, then lines of 32-bit factors with each row where its accumulator has it.
 //
 //     standard   weights | per group: scale, -QT_BIAS * scale, -min
 //     deep       weights | sub_mins, as 16 more k | scale, -QT_BIAS * scale, -min, QT_BIAS * min |
@@ -87,11 +87,12 @@ struct qt_panel_layout {
     int line, sub_mins, factors, group_bytes, differences, bytes;
 };
 
-QT_INLINE struct qt_panel_layout qt_panel_layout_of(enum qt_order order, struct qt_scheme scheme) {
-    const int groups = QT_STRIP / scheme.group;
+QT_INLINE struct qt_panel_layout qt_panel_layout_of(enum qt_order order,
+                                                    struct qt_arm_scheme scheme) {
+    const int groups = QT_SUPERBLOCK / scheme.group;
     struct qt_panel_layout p;
     p.line = QT_TILE_ROWS * qt_step(order);
-    p.sub_mins = QT_TILE_ROWS * QT_STRIP;
+    p.sub_mins = QT_TILE_ROWS * QT_SUPERBLOCK;
     p.factors = p.sub_mins + (scheme.deep && scheme.min_span ? QT_TILE_ROWS * 16 : 0);
     p.group_bytes = (scheme.deep ? 1 : scheme.min_span ? 3 : 2) * p.line;
     p.differences = p.factors + (scheme.deep ? 4 * p.line : 0);
@@ -99,7 +100,7 @@ QT_INLINE struct qt_panel_layout qt_panel_layout_of(enum qt_order order, struct 
     return p;
 }
 
-// A strip of a tile of columns is one bundle after the other, each made of vectors:
+// A superblock of a tile of columns is one bundle after the other, each made of vectors:
 //
 //     standard   a vector per step of k | scales per 32 | with mins, the sum of each group
 //     deep       a vector per step of k | with mins, 16 high and 16 low digits | the scale
@@ -108,21 +109,22 @@ struct qt_bundle_layout {
 };
 
 QT_INLINE struct qt_bundle_layout qt_bundle_layout_of(enum qt_order order,
-                                                      struct qt_scheme scheme) {
+                                                      struct qt_arm_scheme scheme) {
     struct qt_bundle_layout b;
-    b.scales = (scheme.deep && scheme.min_span ? QT_WITH_DIGITS : QT_STRIP) / qt_step(order) * 16;
-    b.sums = b.scales + (scheme.deep ? 1 : QT_STRIP / QT_UNIT) * 16;
-    b.bytes = b.sums + (!scheme.deep && scheme.min_span ? QT_STRIP / scheme.min_span * 16 : 0);
+    b.scales =
+        (scheme.deep && scheme.min_span ? QT_WITH_DIGITS : QT_SUPERBLOCK) / qt_step(order) * 16;
+    b.sums = b.scales + (scheme.deep ? 1 : QT_SUPERBLOCK / QT_UNIT) * 16;
+    b.bytes = b.sums + (!scheme.deep && scheme.min_span ? QT_SUPERBLOCK / scheme.min_span * 16 : 0);
     return b;
 }
 
-QT_INLINE int qt_bundles_bytes(enum qt_order order, struct qt_scheme scheme, int columns) {
+QT_INLINE int qt_bundles_bytes(enum qt_order order, struct qt_arm_scheme scheme, int columns) {
     const int bytes = columns / qt_bundle_columns(order) * qt_bundle_layout_of(order, scheme).bytes;
     return QT_DIV_UP(bytes, QT_LINE) * QT_LINE;
 }
 
-// One strip of one column for a GEMV. Its activations and digits follow: as they are for SDOT, or
-// in QT_PAIRS order.
+// One superblock of one column for a GEMV. Its activations and digits follow: as they are for SDOT,
+// or in QT_PAIRS order.
 struct qt_gemv_column {
     int32_t starts[16][4]; // per group, in each lane: what its accumulators start at
     float scales[8];       // per 32
@@ -137,7 +139,9 @@ QT_INLINE int qt_gemv_column_bytes(enum qt_order order) {
 
 // The weights that a GEMV sums in one accumulator.
 QT_INLINE int qt_gemv_group(const struct qt_format *f) {
-    return f->group ? f->group : f->activation_block == QT_STRIP ? QT_STRIP : QT_MIN(f->span, 32);
+    return f->group                               ? f->group
+           : f->activation_block == QT_SUPERBLOCK ? QT_SUPERBLOCK
+                                                  : QT_MIN(f->span, 32);
 }
 
 // These fill `width` columns, with zeros after the first `columns`.

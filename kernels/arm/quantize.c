@@ -3,10 +3,10 @@
 
 #include "kernels/arm/records.h"
 
-// One strip of one column.
+// One superblock of one column.
 struct column {
     _Alignas(16) int8_t q[QT_WITH_DIGITS];
-    float scales[QT_STRIP / QT_UNIT];
+    float scales[QT_SUPERBLOCK / QT_UNIT];
     int32_t sums[16]; // per group
 };
 
@@ -35,8 +35,8 @@ QT_INLINE int8x16_t round_16(const float *x, float multiplier) {
 }
 
 // What lies past `count` becomes zeros.
-static void quantize_strip(const float *x, int count, int block, struct column *out) {
-    if (count < QT_STRIP)
+static void quantize_superblock(const float *x, int count, int block, struct column *out) {
+    if (count < QT_SUPERBLOCK)
         memset(out, 0, sizeof *out);
     for (int start = 0; start < count; start += block) {
         const float peak = peak_of(x + start, block);
@@ -74,11 +74,12 @@ static void sum_groups(int group, struct column *column) {
     }
 }
 
-// Column `index` of a strip, or zeros past the last one.
+// Column `index` of a superblock, or zeros past the last one.
 static void quantize_column(const struct qt_format *f, const float *const *x, int columns,
                             int index, int start, int depth, struct column *out) {
     if (index < columns)
-        quantize_strip(x[index] + start, QT_MIN(depth - start, QT_STRIP), f->activation_block, out);
+        quantize_superblock(x[index] + start, QT_MIN(depth - start, QT_SUPERBLOCK),
+                            f->activation_block, out);
     else
         memset(out, 0, sizeof *out);
 }
@@ -109,11 +110,11 @@ static void interleave(enum qt_order order, const struct column *c, int count, v
 
 void qt_quantize_bundles(enum qt_order order, bool deep, int width, const struct qt_format *f,
                          const float *const *x, int columns, int depth, void *out) {
-    const struct qt_scheme scheme = qt_schemes[qt_scheme_of(f, deep)];
+    const struct qt_arm_scheme scheme = qt_schemes[qt_arm_scheme_of(f, deep)];
     const struct qt_bundle_layout layout = qt_bundle_layout_of(order, scheme);
     const int together = qt_bundle_columns(order);
-    for (int start = 0; start < depth; start += QT_STRIP) {
-        char *bundle = (char *)out + start / QT_STRIP * qt_bundles_bytes(order, scheme, width);
+    for (int start = 0; start < depth; start += QT_SUPERBLOCK) {
+        char *bundle = (char *)out + start / QT_SUPERBLOCK * qt_bundles_bytes(order, scheme, width);
         for (int first = 0; first < width; first += together, bundle += layout.bytes) {
             struct column c[4];
             for (int i = 0; i < together; i++) {
@@ -121,7 +122,7 @@ void qt_quantize_bundles(enum qt_order order, bool deep, int width, const struct
                 if (scheme.min_span)
                     sum_groups(scheme.min_span, &c[i]);
             }
-            interleave(order, c, deep && scheme.min_span ? QT_WITH_DIGITS : QT_STRIP, bundle);
+            interleave(order, c, deep && scheme.min_span ? QT_WITH_DIGITS : QT_SUPERBLOCK, bundle);
             float *scales = (float *)(bundle + layout.scales);
             float *sums = (float *)(bundle + layout.sums);
             for (int lane = 0; lane < 4; lane++) {
@@ -138,15 +139,15 @@ void qt_quantize_bundles(enum qt_order order, bool deep, int width, const struct
 void qt_quantize_for_gemv(enum qt_order order, int width, const struct qt_format *f,
                           const float *const *x, int columns, int depth, void *out) {
     const int group = qt_gemv_group(f), shift = qt_shift(f), bias = f->group ? 0 : QT_BIAS_BITS;
-    for (int start = 0; start < depth; start += QT_STRIP) {
+    for (int start = 0; start < depth; start += QT_SUPERBLOCK) {
         for (int index = 0; index < width; index++) {
             struct qt_gemv_column *column = out;
             struct column c;
             quantize_column(f, x, columns, index, start, depth, &c);
             sum_groups(group, &c);
-            for (int g = 0; g < QT_STRIP / group; g++)
+            for (int g = 0; g < QT_SUPERBLOCK / group; g++)
                 vst1q_s32(column->starts[g], vdupq_n_s32(bias + shift * c.sums[g]));
-            for (int i = 0; i < QT_STRIP / QT_UNIT; i += 4) {
+            for (int i = 0; i < QT_SUPERBLOCK / QT_UNIT; i += 4) {
                 vst1q_f32(column->scales + i, vld1q_f32(c.scales + i));
                 vst1q_f32(column->sums + i, vcvtq_f32_s32(vld1q_s32(c.sums + i)));
             }

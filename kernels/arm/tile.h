@@ -2,7 +2,7 @@
 // defined the vectors, their ORDER, and dot(sum, rows, columns, lane).
 //
 // Nothing overflows: a biased accumulator takes at most 256 products of 128 and 127, less than
-// 2^22, and a strip's weighted total is less than 2^28.
+// 2^22, and a superblock's weighted total is less than 2^28.
 #pragma once
 
 #include "kernels/arm/operands.h"
@@ -36,7 +36,7 @@ enum { MAX_REGISTERS = 16 };
 
 // A register tile and the layout of its operands. Accumulators go down its rows first.
 struct tile {
-    struct qt_scheme scheme;
+    struct qt_arm_scheme scheme;
     int vectors, bundles, registers;
     struct qt_panel_layout panel_layout;
     struct qt_bundle_layout bundle_layout;
@@ -109,7 +109,7 @@ QT_INLINE void add_products(struct tile t, vints *const *acc, const char *weight
     }
 }
 
-// Where k lies in a strip of a bundle.
+// Where k lies in a superblock of a bundle.
 QT_INLINE size_t activation_offset(size_t k) {
     return k / qt_step(ORDER) * 16;
 }
@@ -153,8 +153,8 @@ QT_INLINE void drain(struct tile t, vfloats *const *sum, vints *const *acc, cons
         *sum[i] = add_by_column(t, i, *sum[i], *scaled[i], scales);
 }
 
-QT_INLINE void add_standard_strip(struct tile t, vfloats *const *sum, const char *panel,
-                                  const char *bundles, int depth) {
+QT_INLINE void add_standard_superblock(struct tile t, vfloats *const *sum, const char *panel,
+                                       const char *bundles, int depth) {
     const char *factors = panel + t.panel_layout.factors,
                *scales = bundles + t.bundle_layout.scales;
     const char *column_sums = bundles + t.bundle_layout.sums;
@@ -170,11 +170,11 @@ QT_INLINE void add_standard_strip(struct tile t, vfloats *const *sum, const char
     }
 }
 
-QT_INLINE void add_folded_strip(struct tile t, vfloats *const *sum, const char *panel,
-                                const char *bundles) {
+QT_INLINE void add_folded_superblock(struct tile t, vfloats *const *sum, const char *panel,
+                                     const char *bundles) {
     REGISTERS(vints, acc);
     start(t, acc, biases);
-    for (size_t k = 0; k < QT_STRIP; k += QT_UNIT)
+    for (size_t k = 0; k < QT_SUPERBLOCK; k += QT_UNIT)
         add_products(t, acc, panel + k * QT_TILE_ROWS, bundles + activation_offset(k), QT_UNIT);
     drain(t, sum, acc, panel + t.panel_layout.factors, bundles + t.bundle_layout.scales, NULL);
 }
@@ -184,14 +184,14 @@ QT_INLINE void add_folded_strip(struct tile t, vfloats *const *sum, const char *
 //     sum of sub[g] * (running[g] - running[g - 1]) = sum of (sub[g] - sub[g + 1]) * running[g]
 //
 // so a group costs one integer multiply-add, and the accumulators never start again.
-QT_INLINE void add_strip_by_parts(struct tile t, vfloats *const *sum, const char *panel,
-                                  const char *bundles) {
+QT_INLINE void add_superblock_by_parts(struct tile t, vfloats *const *sum, const char *panel,
+                                       const char *bundles) {
     const char *differences = panel + t.panel_layout.differences;
     REGISTERS(vints, running);
     REGISTERS(vints, total);
     start(t, running, zeros);
     start(t, total, zeros);
-    for (size_t k = 0; k < QT_STRIP; k += t.scheme.group, differences += t.panel_layout.line) {
+    for (size_t k = 0; k < QT_SUPERBLOCK; k += t.scheme.group, differences += t.panel_layout.line) {
         add_products(t, running, panel + k * QT_TILE_ROWS, bundles + activation_offset(k),
                      t.scheme.group);
         EACH_REGISTER (t, i)
@@ -205,12 +205,12 @@ QT_INLINE void add_strip_by_parts(struct tile t, vfloats *const *sum, const char
     }
 }
 
-// The mins of a strip are a small product of their own: sub-mins by the groups' sums.
+// The mins of a superblock are a small product of their own: sub-mins by the groups' sums.
 QT_INLINE void add_mins(struct tile t, vfloats *const *sum, const char *panel,
                         const char *bundles) {
     const char *sub_mins = panel + t.panel_layout.sub_mins,
                *scales = bundles + t.bundle_layout.scales;
-    const int groups = QT_STRIP / t.scheme.min_span;
+    const int groups = QT_SUPERBLOCK / t.scheme.min_span;
     REGISTERS(vints, acc);
     start(t, acc, digit_biases);
     add_products(t, acc, sub_mins, bundles + activation_offset(QT_HIGH_DIGITS), groups);
@@ -236,8 +236,9 @@ QT_INLINE void write_sums(struct tile t, vfloats *const *sum, char *out, bool fi
 }
 
 // Passes a register tile of `rows` by `columns`, at 128 bits, down the panel.
-QT_INLINE void multiply(const struct qt_job *job, struct qt_scheme scheme, int rows, int columns) {
-    const bool by_parts = scheme.deep && scheme.group < QT_STRIP;
+QT_INLINE void multiply(const struct qt_job *job, struct qt_arm_scheme scheme, int rows,
+                        int columns) {
+    const bool by_parts = scheme.deep && scheme.group < QT_SUPERBLOCK;
     const struct tile t = {.scheme = scheme,
                            .vectors = rows * qt_step(ORDER) / 16,
                            .bundles = columns / qt_bundle_columns(ORDER),
@@ -250,13 +251,13 @@ QT_INLINE void multiply(const struct qt_job *job, struct qt_scheme scheme, int r
         REGISTERS(vfloats, sum);
         EACH_REGISTER (t, i)
             *sum[i] = floats_of(0);
-        for (int left = job->depth; left > 0; left -= QT_STRIP) {
+        for (int left = job->depth; left > 0; left -= QT_SUPERBLOCK) {
             if (!scheme.deep)
-                add_standard_strip(t, sum, panel, bundles, QT_MIN(left, QT_STRIP));
+                add_standard_superblock(t, sum, panel, bundles, QT_MIN(left, QT_SUPERBLOCK));
             else if (by_parts)
-                add_strip_by_parts(t, sum, panel, bundles);
+                add_superblock_by_parts(t, sum, panel, bundles);
             else
-                add_folded_strip(t, sum, panel, bundles);
+                add_folded_superblock(t, sum, panel, bundles);
             if (scheme.deep && scheme.min_span)
                 add_mins(t, sum, panel, bundles);
             panel += t.panel_layout.bytes;
@@ -280,10 +281,10 @@ static void unpack_deep(const struct qt_job *job) {
 // `multiplies` has an entry for each scheme and for none.
 static bool describe(const struct qt_format *f, bool deep, int columns, qt_quantize_fn *quantize,
                      qt_job_fn *const *multiplies, struct qt_kernel *out) {
-    const enum qt_scheme_id id = qt_scheme_of(f, deep);
+    const enum qt_scheme_id id = qt_arm_scheme_of(f, deep);
     if (!multiplies[id])
         return false;
-    const struct qt_scheme scheme = qt_schemes[id];
+    const struct qt_arm_scheme scheme = qt_schemes[id];
     *out = (struct qt_kernel){.rows = QT_TILE_ROWS,
                               .columns = columns,
                               .quantize = quantize,

@@ -1,11 +1,11 @@
 // Packed tiles to panels of signed weights and float factors.
 #include "kernels/arm/records.h"
 
-// One strip's work.
-struct strip {
+// One superblock's work.
+struct superblock {
     const struct qt_format *format;
     struct qt_record record;
-    struct qt_scheme scheme;
+    struct qt_arm_scheme scheme;
     struct qt_panel_layout layout;
     int8x16_t table; // values by code
     const uint8_t *records;
@@ -13,8 +13,8 @@ struct strip {
     int8_t *panel;
 };
 
-static bool folds(const struct strip *s) {
-    return s->scheme.group == QT_STRIP && s->format->group;
+static bool folds(const struct superblock *s) {
+    return s->scheme.group == QT_SUPERBLOCK && s->format->group;
 }
 
 // Stores two quads of a quarter that follow each other; `octet` is where all rows' go.
@@ -38,8 +38,8 @@ QT_INLINE int8x16_t folded_subs(enum qt_order order, struct qt_coding coding, co
 }
 
 QT_INLINE void unpack_weights(enum qt_order order, struct qt_coding coding, bool fold,
-                              const struct strip *strip) {
-    const struct strip s = *strip; // a copy, which the stores cannot alias
+                              const struct superblock *superblock) {
+    const struct superblock s = *superblock; // a copy, which the stores cannot alias
     const int8x16_t shift = vdupq_n_s8((int8_t)qt_shift(s.format));
     const int units = s.format->block / QT_UNIT;
     int8_t *out = s.panel;
@@ -73,7 +73,7 @@ QT_INLINE void unpack_weights(enum qt_order order, struct qt_coding coding, bool
 }
 
 // With the values in a table, one instance serves all the formats of a width.
-QT_INLINE void unpack_codes(enum qt_order order, const struct strip *s) {
+QT_INLINE void unpack_codes(enum qt_order order, const struct superblock *s) {
     const struct qt_coding coding = qt_coding_of(s->format);
     if (coding.octet_signs)
         unpack_weights(order, (struct qt_coding){2, false, true}, false, s);
@@ -147,8 +147,8 @@ QT_INLINE struct factors times_subs(const struct qt_format *f, struct factors x,
     return x;
 }
 
-QT_INLINE void unpack_standard_factors(enum qt_order order, const struct strip *strip) {
-    const struct strip s = *strip;
+QT_INLINE void unpack_standard_factors(enum qt_order order, const struct superblock *superblock) {
+    const struct superblock s = *superblock;
     const struct qt_format f = *s.format;
     const int spans = f.block / f.span, groups = f.span / s.scheme.group;
     int8_t *line = s.panel + s.layout.factors;
@@ -173,8 +173,8 @@ QT_INLINE void unpack_standard_factors(enum qt_order order, const struct strip *
     }
 }
 
-QT_INLINE void unpack_sub_mins(enum qt_order order, const struct strip *s) {
-    const int bytes = QT_STRIP / s->format->group * QT_TILE_ROWS;
+QT_INLINE void unpack_sub_mins(enum qt_order order, const struct superblock *s) {
+    const int bytes = QT_SUPERBLOCK / s->format->group * QT_TILE_ROWS;
     for (int at = 0; at < bytes; at += 2 * QT_LINE) {
         for (int quarter = 0; quarter < 4; quarter++) {
             const uint8_t *own = s->records + s->record.sub_mins + at + 16 * quarter;
@@ -187,8 +187,8 @@ QT_INLINE void unpack_sub_mins(enum qt_order order, const struct strip *s) {
     }
 }
 
-QT_INLINE void unpack_deep_factors(enum qt_order order, const struct strip *strip) {
-    const struct strip s = *strip;
+QT_INLINE void unpack_deep_factors(enum qt_order order, const struct superblock *superblock) {
+    const struct superblock s = *superblock;
     const struct qt_format f = *s.format;
     int8_t *line = s.panel + s.layout.factors;
     store_with_bias(order, line, load_scales(&f, s.records, 2), folds(&s) && f.signed_sub ? -1 : 1);
@@ -196,10 +196,10 @@ QT_INLINE void unpack_deep_factors(enum qt_order order, const struct strip *stri
         store_with_bias(order, line + 2 * s.layout.line, load_mins(s.records + s.record.mins), -1);
         unpack_sub_mins(order, &s);
     }
-    if (s.scheme.group == QT_STRIP)
+    if (s.scheme.group == QT_SUPERBLOCK)
         return;
     int32x4_t next[4] = {0};
-    for (int g = QT_STRIP / f.group - 1; g >= 0; g--) {
+    for (int g = QT_SUPERBLOCK / f.group - 1; g >= 0; g--) {
         QT_UNROLL
         for (int q = 0; q < 4; q++) {
             const int32x4_t subs =
@@ -211,7 +211,7 @@ QT_INLINE void unpack_deep_factors(enum qt_order order, const struct strip *stri
     }
 }
 
-QT_INLINE void unpack_strip(enum qt_order order, const struct strip *s) {
+QT_INLINE void unpack_superblock(enum qt_order order, const struct superblock *s) {
     unpack_codes(order, s);
     if (s->scheme.deep)
         unpack_deep_factors(order, s);
@@ -228,21 +228,21 @@ static int8x16_t values_by_code(const struct qt_format *f) {
 
 void qt_unpack_panel(enum qt_order order, bool deep, const struct qt_job *job) {
     const struct qt_format *f = job->format;
-    struct strip s = {.format = f,
-                      .record = qt_record_of(f, QT_PACKED),
-                      .scheme = qt_schemes[qt_scheme_of(f, deep)],
-                      .table = values_by_code(f),
-                      .records = job->tiles[0],
-                      .panel = job->panel};
+    struct superblock s = {.format = f,
+                           .record = qt_record_of(f, QT_PACKED),
+                           .scheme = qt_schemes[qt_arm_scheme_of(f, deep)],
+                           .table = values_by_code(f),
+                           .records = job->tiles[0],
+                           .panel = job->panel};
     s.layout = qt_panel_layout_of(order, s.scheme);
-    for (int left = job->depth; left > 0; left -= QT_STRIP) {
-        s.count = QT_MIN(left, QT_STRIP) / f->block;
+    for (int left = job->depth; left > 0; left -= QT_SUPERBLOCK) {
+        s.count = QT_MIN(left, QT_SUPERBLOCK) / f->block;
         if (order == QT_PAIRS)
-            unpack_strip(QT_PAIRS, &s);
+            unpack_superblock(QT_PAIRS, &s);
         else if (order == QT_QUADS)
-            unpack_strip(QT_QUADS, &s);
+            unpack_superblock(QT_QUADS, &s);
         else
-            unpack_strip(QT_OCTETS, &s);
+            unpack_superblock(QT_OCTETS, &s);
         s.records += s.count * s.record.bytes;
         s.panel += s.layout.bytes;
     }

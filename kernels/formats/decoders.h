@@ -4,7 +4,7 @@
 #include "kernels/block.h"
 #include "kernels/bytes.h"
 
-// Decodes the file's block at `src` as block number `index` of the strip.
+// Decodes the file's block at `src` as block number `index` of the superblock.
 typedef void qt_decoder(const uint8_t *src, int index, struct qt_block *out);
 
 #define QT_DECLARE_DECODER(format, ...) qt_decoder qt_decode_##format;

@@ -1,18 +1,18 @@
-// Every kernel here brings a strip of one row to signed values, with a float scale and min per 16,
-// and multiplies 16 at a time. An int32 holds 16 products of two bytes.
+// Every kernel here brings a superblock of one row to signed values, with a float scale and min per
+// 16, and multiplies 16 at a time. An int32 holds 16 products of two bytes.
 #include "kernels/portable/portable.h"
 
 #include "kernels/bytes.h"
 
-enum { GROUP = 16, GROUPS = QT_STRIP / GROUP, COLUMNS = 4 };
+enum { GROUP = 16, GROUPS = QT_SUPERBLOCK / GROUP, COLUMNS = 4 };
 
-struct row_strip {
-    int8_t values[QT_STRIP];
+struct row_superblock {
+    int8_t values[QT_SUPERBLOCK];
     float scale[GROUPS], min[GROUPS];
 };
 
-struct column_strip {
-    int8_t q[QT_STRIP];
+struct column_superblock {
+    int8_t q[QT_SUPERBLOCK];
     float scale[GROUPS];
     int32_t sum[GROUPS];
 };
@@ -21,17 +21,17 @@ static void quantize(const struct qt_format *f, const float *const *x, int colum
                      void *out) {
     for (int column = 0; column < columns; column++) {
         for (int start = 0; start < depth; start += f->activation_block) {
-            struct column_strip *strip =
-                (struct column_strip *)out + start / QT_STRIP * COLUMNS + column;
-            const int first = start % QT_STRIP;
+            struct column_superblock *superblock =
+                (struct column_superblock *)out + start / QT_SUPERBLOCK * COLUMNS + column;
+            const int first = start % QT_SUPERBLOCK;
             const float scale =
-                qt_quantize_block(x[column] + start, f->activation_block, strip->q + first);
+                qt_quantize_block(x[column] + start, f->activation_block, superblock->q + first);
             for (int g = first / GROUP; g < (first + f->activation_block) / GROUP; g++) {
                 int sum = 0;
                 for (int i = 0; i < GROUP; i++)
-                    sum += strip->q[g * GROUP + i];
-                strip->scale[g] = scale;
-                strip->sum[g] = sum;
+                    sum += superblock->q[g * GROUP + i];
+                superblock->scale[g] = scale;
+                superblock->sum[g] = sum;
             }
         }
     }
@@ -52,7 +52,7 @@ static uint32_t read_quad(const uint8_t *lane, int bits, int q) {
     return bits > width ? low | read_quad(lane + 4 * QT_LINE, bits - 4, q) << 4 : low;
 }
 
-// The inverse of packing, for one row of one strip.
+// The inverse of packing, for one row of one superblock.
 static void read_packed(const struct qt_format *f, const uint8_t *record, int row, int weights,
                         struct qt_block *out) {
     const struct qt_record r = qt_record_of(f, QT_PACKED);
@@ -81,7 +81,7 @@ static void read_packed(const struct qt_format *f, const uint8_t *record, int ro
 }
 
 static void widen(const struct qt_format *f, const struct qt_block *block, int weights,
-                  struct row_strip *out) {
+                  struct row_superblock *out) {
     for (int g = 0; g < weights / GROUP; g++) {
         out->scale[g] = qt_block_scale(f, block, g * GROUP);
         out->min[g] = qt_block_min(f, block, g * GROUP);
@@ -90,19 +90,20 @@ static void widen(const struct qt_format *f, const struct qt_block *block, int w
     }
 }
 
-static void widen_packed(const struct qt_job *job, int row, int start, struct row_strip *out) {
-    const int weights = QT_MIN(job->depth - start, QT_STRIP);
+static void widen_packed(const struct qt_job *job, int row, int start, struct row_superblock *out) {
+    const int weights = QT_MIN(job->depth - start, QT_SUPERBLOCK);
     struct qt_block block;
     read_packed(job->format, job->tiles[0] + qt_tile_bytes(job->format, QT_PACKED, start), row,
                 weights, &block);
     widen(job->format, &block, weights, out);
 }
 
-// Adds one strip of one row to the sums of all columns.
-static void add_strip(const struct qt_job *job, int row, int start, const struct row_strip *w) {
-    const int groups = QT_MIN(job->depth - start, QT_STRIP) / GROUP;
-    const struct column_strip *a =
-        (const struct column_strip *)job->activations + start / QT_STRIP * COLUMNS;
+// Adds one superblock of one row to the sums of all columns.
+static void add_superblock(const struct qt_job *job, int row, int start,
+                           const struct row_superblock *w) {
+    const int groups = QT_MIN(job->depth - start, QT_SUPERBLOCK) / GROUP;
+    const struct column_superblock *a =
+        (const struct column_superblock *)job->activations + start / QT_SUPERBLOCK * COLUMNS;
     for (int column = 0; column < job->columns; column++, a++) {
         float sum = 0;
         for (int g = 0; g < groups; g++) {
@@ -118,40 +119,40 @@ static void add_strip(const struct qt_job *job, int row, int start, const struct
 }
 
 static void unpack(const struct qt_job *job) {
-    struct row_strip *panel = job->panel;
-    for (int start = 0; start < job->depth; start += QT_STRIP)
+    struct row_superblock *panel = job->panel;
+    for (int start = 0; start < job->depth; start += QT_SUPERBLOCK)
         for (int row = 0; row < QT_TILE_ROWS; row++)
             widen_packed(job, row, start, panel++);
 }
 
 static void multiply_panel(const struct qt_job *job) {
-    const struct row_strip *panel = job->panel;
-    for (int start = 0; start < job->depth; start += QT_STRIP)
+    const struct row_superblock *panel = job->panel;
+    for (int start = 0; start < job->depth; start += QT_SUPERBLOCK)
         for (int row = 0; row < QT_TILE_ROWS; row++)
-            add_strip(job, row, start, panel++);
+            add_superblock(job, row, start, panel++);
 }
 
 static void multiply_packed(const struct qt_job *job) {
-    struct row_strip strip = {0};
-    for (int start = 0; start < job->depth; start += QT_STRIP) {
+    struct row_superblock superblock = {0};
+    for (int start = 0; start < job->depth; start += QT_SUPERBLOCK) {
         for (int row = 0; row < job->rows; row++) {
-            widen_packed(job, row, start, &strip);
-            add_strip(job, row, start, &strip);
+            widen_packed(job, row, start, &superblock);
+            add_superblock(job, row, start, &superblock);
         }
     }
 }
 
 static void multiply_native(const struct qt_job *job) {
     const struct qt_format *f = job->format;
-    struct row_strip strip = {0};
+    struct row_superblock superblock = {0};
     for (int row = 0; row < job->rows; row++) {
-        for (int start = 0; start < job->depth; start += QT_STRIP) {
-            const int weights = QT_MIN(job->depth - start, QT_STRIP);
+        for (int start = 0; start < job->depth; start += QT_SUPERBLOCK) {
+            const int weights = QT_MIN(job->depth - start, QT_SUPERBLOCK);
             struct qt_block block;
             qt_decode(f->id, job->tiles[0] + row * job->row_stride + qt_row_bytes(f->id, start),
                       weights, &block);
-            widen(f, &block, weights, &strip);
-            add_strip(job, row, start, &strip);
+            widen(f, &block, weights, &superblock);
+            add_superblock(job, row, start, &superblock);
         }
     }
 }
@@ -160,7 +161,7 @@ static struct qt_kernel kernel_around(const struct qt_format *f, qt_job_fn *mult
     return (struct qt_kernel){.rows = QT_TILE_ROWS,
                               .columns = COLUMNS,
                               .quantize = quantize,
-                              .activation_bytes = COLUMNS * sizeof(struct column_strip),
+                              .activation_bytes = COLUMNS * sizeof(struct column_superblock),
                               .activation_key = f->activation_block,
                               .multiply = multiply};
 }
@@ -168,7 +169,7 @@ static struct qt_kernel kernel_around(const struct qt_format *f, qt_job_fn *mult
 bool qt_portable_standard(const struct qt_format *f, struct qt_kernel *out) {
     *out = kernel_around(f, multiply_panel);
     out->unpack = unpack;
-    out->panel_bytes = QT_TILE_ROWS * sizeof(struct row_strip);
+    out->panel_bytes = QT_TILE_ROWS * sizeof(struct row_superblock);
     return true;
 }
 
@@ -183,13 +184,13 @@ bool qt_portable_rowdot(const struct qt_format *f, struct qt_kernel *out) {
 }
 
 int64_t qt_portable_peak(int64_t rounds) {
-    int8_t a[QT_STRIP] = {0}, b[QT_STRIP] = {0};
+    int8_t a[QT_SUPERBLOCK] = {0}, b[QT_SUPERBLOCK] = {0};
     for (int64_t round = 0; round < rounds; round++) {
         __asm__ volatile("" : : "r"(a), "r"(b) : "memory");
         int dot = 0;
-        for (int i = 0; i < QT_STRIP; i++)
+        for (int i = 0; i < QT_SUPERBLOCK; i++)
             dot += a[i] * b[i];
         __asm__ volatile("" : : "r"(dot));
     }
-    return rounds * QT_STRIP;
+    return rounds * QT_SUPERBLOCK;
 }

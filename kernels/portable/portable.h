@@ -4,7 +4,7 @@
 #include "kernels/kernel.h"
 
 qt_kernel_lookup qt_portable_standard; // packed tiles through a panel
-qt_kernel_lookup qt_portable_gemv;     // packed tiles, a strip at a time
+qt_kernel_lookup qt_portable_gemv;     // packed tiles, a superblock at a time
 qt_kernel_lookup qt_portable_rowdot;   // the file's own blocks, a row at a time
 
 // Independent int8 multiply-adds, for `rounds` rounds; returns how many.

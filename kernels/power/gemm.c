@@ -3,7 +3,8 @@
 #include "kernels/power/multiply.h"
 
 // The mins of a whole job are one small float product: a rank-one update per group.
-QT_INLINE void subtract_mins(const struct qt_shape *s, const struct qt_job *job, f32x4 (*tile)[4]) {
+QT_INLINE void subtract_mins(const struct qt_power_scheme *s, const struct qt_job *job,
+                             f32x4 (*tile)[4]) {
     const struct qt_multiply m = {.s = s, .quarters = QT_QUARTERS};
     struct qt_chunk at = qt_first_chunk(job, 0);
     struct qt_accumulators acc;
@@ -31,7 +32,7 @@ QT_INLINE void subtract_mins(const struct qt_shape *s, const struct qt_job *job,
     }
 }
 
-void qt_mma_finish(const struct qt_shape *s, const struct qt_job *job, f32x4 (*tile)[4]) {
+void qt_mma_finish(const struct qt_power_scheme *s, const struct qt_job *job, f32x4 (*tile)[4]) {
     if (s->id == QT_SHAPE_min16)
         subtract_mins(&qt_shapes[QT_SHAPE_min16], job, tile);
     else if (s->id == QT_SHAPE_min32)
@@ -80,8 +81,8 @@ static qt_job_fn *const instances[QT_SHAPE_COUNT][SCHEDULES] = {QT_STANDARD_SHAP
 
 static bool describe(const struct qt_format *f, enum qt_layout layout, bool deep,
                      enum schedule schedule, struct qt_kernel *out) {
-    const struct qt_shape *s = qt_shape_of(f, deep);
-    const size_t lines = QT_STRIP / s->chunk * qt_chunk_lines(s);
+    const struct qt_power_scheme *s = qt_shape_of(f, deep);
+    const size_t lines = QT_SUPERBLOCK / s->chunk * qt_chunk_lines(s);
     *out = (struct qt_kernel){
         .rows = QT_TILE_ROWS,
         .columns = QT_PANEL_COLUMNS,

@@ -8,7 +8,7 @@
 #include "kernels/power/panel.h"
 #include "kernels/power/weights.h"
 
-// A strip of activations is lines with a 4-byte lane per column. These are its first lines:
+// A superblock of activations is lines with a 4-byte lane per column. These are its first lines:
 enum {
     QT_GEMV_QUADS = 0,   // 4 activations
     QT_GEMV_SCALES = 64, // per group: a float
@@ -38,7 +38,7 @@ struct qt_gemv {
 struct qt_gemv_cursor {
     const uint8_t *record;
     const uint8_t *quads;  // of the activations, at the next unit
-    const uint8_t *groups; // the strip, plus a line for each group that is done
+    const uint8_t *groups; // the superblock, plus a line for each group that is done
 };
 
 QT_INLINE int qt_gemv_line_bytes(struct qt_gemv g) {
@@ -127,7 +127,7 @@ QT_INLINE void qt_gemv_scale(struct qt_gemv g, const uint8_t *record, int span,
 }
 
 // sums -= min * activation scale * the sum over groups of sub-min * sum of activations.
-QT_INLINE void qt_gemv_sub_mins(struct qt_gemv g, const uint8_t *record, const uint8_t *strip,
+QT_INLINE void qt_gemv_sub_mins(struct qt_gemv g, const uint8_t *record, const uint8_t *superblock,
                                 f32x4 sums[QT_QUARTERS][4]) {
     const struct qt_record r = qt_record_of(g.f, g.layout);
     const int shift = r.nibble_subs ? 4 : 0;
@@ -135,19 +135,19 @@ QT_INLINE void qt_gemv_sub_mins(struct qt_gemv g, const uint8_t *record, const u
     for (int q = 0; q < QT_QUARTERS; q++) {
         i32x4 dots[4] = {{0}};
         QT_UNROLL
-        for (int group = 0; group < QT_STRIP / g.f->group; group += 4) {
+        for (int group = 0; group < QT_SUPERBLOCK / g.f->group; group += 4) {
             const u16x8 line = (u16x8)qt_sub_line(record + r.sub_mins, group, q);
             const i16x8 even = (i16x8)((line & 255) >> shift), odd = (i16x8)(line >> (8 + shift));
             QT_UNROLL
             for (int c = 0; c < g.columns; c++) {
                 const int term = QT_GEMV_TERMS + group / 2;
-                dots[c] = vec_msum(even, (i16x8)qt_gemv_lane(g, strip, term, c), dots[c]);
-                dots[c] = vec_msum(odd, (i16x8)qt_gemv_lane(g, strip, term + 1, c), dots[c]);
+                dots[c] = vec_msum(even, (i16x8)qt_gemv_lane(g, superblock, term, c), dots[c]);
+                dots[c] = vec_msum(odd, (i16x8)qt_gemv_lane(g, superblock, term + 1, c), dots[c]);
             }
         }
         QT_UNROLL
         for (int c = 0; c < g.columns; c++) {
-            const f32x4 x_scale = (f32x4)qt_gemv_lane(g, strip, QT_GEMV_SCALES, c);
+            const f32x4 x_scale = (f32x4)qt_gemv_lane(g, superblock, QT_GEMV_SCALES, c);
             sums[q][c] = qt_add_product(sums[q][c], qt_to_float(dots[c]) * x_scale,
                                         -qt_halves_at(record + r.mins, q));
         }
@@ -192,16 +192,16 @@ QT_INLINE void qt_gemv_record(struct qt_gemv g, const struct qt_decoder *decoder
 
 QT_INLINE void qt_gemv(struct qt_gemv g, const struct qt_job *job) {
     const struct qt_decoder decoder = qt_decoder_of(g.f, g.f->offset);
-    const uint8_t *strip = job->activations;
+    const uint8_t *superblock = job->activations;
     struct qt_gemv_cursor at = {.record = job->tiles[0]};
     f32x4 sums[QT_QUARTERS][4] = {{{0}}};
 
-    for (int left = job->depth; left > 0; left -= QT_STRIP) {
-        const int depth = g.f->block == QT_STRIP ? QT_STRIP : QT_MIN(left, QT_STRIP);
-        at.quads = at.groups = strip;
+    for (int left = job->depth; left > 0; left -= QT_SUPERBLOCK) {
+        const int depth = g.f->block == QT_SUPERBLOCK ? QT_SUPERBLOCK : QT_MIN(left, QT_SUPERBLOCK);
+        at.quads = at.groups = superblock;
         for (int done = 0; done < depth; done += g.f->block)
             qt_gemv_record(g, &decoder, &at, sums);
-        strip += QT_GEMV_LINES * qt_gemv_line_bytes(g);
+        superblock += QT_GEMV_LINES * qt_gemv_line_bytes(g);
     }
     float *const out = job->sums;
     QT_UNROLL

@@ -12,7 +12,7 @@
 enum { QT_ACCUMULATORS = 8, QT_UNROLLED_STEPS = 8 };
 
 struct qt_multiply {
-    const struct qt_shape *s;
+    const struct qt_power_scheme *s;
     int quarters; // that are multiplied together: 4 on eight accumulators, or 2 on four
     bool pingpong;
     bool paired; // load with lxvp
@@ -163,7 +163,7 @@ QT_INLINE void qt_products(struct qt_multiply m, struct qt_chunk at, struct qt_a
 }
 
 // Subtracts the mins from a tile, and writes it to the job's sums.
-void qt_mma_finish(const struct qt_shape *s, const struct qt_job *job, f32x4 (*tile)[4]);
+void qt_mma_finish(const struct qt_power_scheme *s, const struct qt_job *job, f32x4 (*tile)[4]);
 
 QT_INLINE struct qt_chunk qt_first_chunk(const struct qt_job *job, int quarter) {
     return (struct qt_chunk){(const uint8_t *)job->panel + quarter * QT_VECTOR, job->activations};

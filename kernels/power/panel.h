@@ -16,7 +16,7 @@
 
 enum { QT_PANEL_COLUMNS = 8, QT_COLUMN_LINE = 4 * QT_PANEL_COLUMNS };
 
-struct qt_shape {
+struct qt_power_scheme {
     int id;
     int chunk;
     int min_terms; // 0 without a min
@@ -44,7 +44,7 @@ struct qt_shape {
 enum { QT_STANDARD_SHAPES(QT_SHAPE_ID) QT_DEEP_SHAPES(QT_SHAPE_ID) QT_SHAPE_COUNT };
 
 #define QT_SHAPE_ROW(name, ...) {.id = QT_SHAPE_##name, __VA_ARGS__},
-static const struct qt_shape qt_shapes[] = {
+static const struct qt_power_scheme qt_shapes[] = {
     QT_STANDARD_SHAPES(QT_SHAPE_ROW) QT_DEEP_SHAPES(QT_SHAPE_ROW)
 };
 // clang-format on
@@ -54,7 +54,7 @@ QT_INLINE int qt_group_of(const struct qt_format *f) {
     return f->group ? f->group : QT_MIN(f->span, f->activation_block);
 }
 
-QT_INLINE const struct qt_shape *qt_shape_of(const struct qt_format *f, bool deep) {
+QT_INLINE const struct qt_power_scheme *qt_shape_of(const struct qt_format *f, bool deep) {
     const int group = qt_group_of(f);
     if (deep && f->max_sub * f->max_value > 128)
         return &qt_shapes[f->has_min ? QT_SHAPE_wide_min256 : QT_SHAPE_wide256];
@@ -67,19 +67,19 @@ QT_INLINE const struct qt_shape *qt_shape_of(const struct qt_format *f, bool dee
     return &qt_shapes[group == 16 ? QT_SHAPE_flipped16 : QT_SHAPE_flipped32];
 }
 
-QT_INLINE bool qt_is_biased(const struct qt_shape *s) {
+QT_INLINE bool qt_is_biased(const struct qt_power_scheme *s) {
     return !s->min_terms && !s->wide;
 }
 
-QT_INLINE int qt_header_lines(const struct qt_shape *s) {
+QT_INLINE int qt_header_lines(const struct qt_power_scheme *s) {
     return (s->min_terms + 2) / 2 * 2;
 }
 
-QT_INLINE int qt_steps(const struct qt_shape *s) {
+QT_INLINE int qt_steps(const struct qt_power_scheme *s) {
     return s->chunk / (s->wide ? 2 : 4);
 }
 
-QT_INLINE int qt_chunk_lines(const struct qt_shape *s) {
+QT_INLINE int qt_chunk_lines(const struct qt_power_scheme *s) {
     return qt_header_lines(s) + qt_steps(s);
 }
 

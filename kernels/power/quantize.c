@@ -1,11 +1,11 @@
 // Quantizes activations for the panel kernels (panel.h) and the GEMVs (gemv.h).
 #include "kernels/power/gemv.h"
 
-// A strip of four columns, one per lane.
+// A superblock of four columns, one per lane.
 struct four_columns {
-    i8x16 quads[QT_STRIP / 4];
-    i32x4 sums[QT_STRIP / 16];   // of each 16 activations
-    f32x4 scales[QT_STRIP / 32]; // per activation block
+    i8x16 quads[QT_SUPERBLOCK / 4];
+    i32x4 sums[QT_SUPERBLOCK / 16];   // of each 16 activations
+    f32x4 scales[QT_SUPERBLOCK / 32]; // per activation block
 };
 
 // The peak's bit pattern, in every lane.
@@ -67,8 +67,8 @@ QT_INLINE i32x4 sum_of(const struct four_columns *four, int first, int count) {
 }
 
 // Writes four columns' half of each line of the chunk that starts at `first`.
-QT_INLINE void write_chunk(const struct qt_shape *s, const struct four_columns *four, int first,
-                           f32x4 scale, u8x16 (*lines)[2], int half) {
+QT_INLINE void write_chunk(const struct qt_power_scheme *s, const struct four_columns *four,
+                           int first, f32x4 scale, u8x16 (*lines)[2], int half) {
     lines[0][half] = (u8x16)scale;
     if (qt_is_biased(s))
         lines[1][half] =
@@ -92,10 +92,10 @@ QT_INLINE void write_chunk(const struct qt_shape *s, const struct four_columns *
     }
 }
 
-static void quantize_panel(struct qt_shape s, int block, const float *const *x, int columns,
+static void quantize_panel(struct qt_power_scheme s, int block, const float *const *x, int columns,
                            int depth, u8x16 (*lines)[2]) {
-    for (int start = 0; start < depth; start += QT_STRIP) {
-        const int count = QT_MIN(depth - start, QT_STRIP);
+    for (int start = 0; start < depth; start += QT_SUPERBLOCK) {
+        const int count = QT_MIN(depth - start, QT_SUPERBLOCK);
         for (int half = 0; half < 2; half++) {
             struct four_columns four;
             const int left = columns - 4 * half;
@@ -117,32 +117,33 @@ void qt_mma_quantize_deep(const struct qt_format *f, const float *const *x, int 
     quantize_panel(*qt_shape_of(f, true), f->activation_block, x, columns, depth, out);
 }
 
-QT_INLINE void write_line(uint32_t *strip, int width, int line, u32x4 lanes) {
-    memcpy(strip + line * width, &lanes, width * sizeof *strip);
+QT_INLINE void write_line(uint32_t *superblock, int width, int line, u32x4 lanes) {
+    memcpy(superblock + line * width, &lanes, width * sizeof *superblock);
 }
 
 QT_INLINE void quantize_gemv(const struct qt_format *f, const float *const *x, int columns,
-                             int depth, int width, uint32_t *strip) {
+                             int depth, int width, uint32_t *superblock) {
     const int group = qt_group_of(f);
-    for (int start = 0; start < depth; start += QT_STRIP, strip += QT_GEMV_LINES * width) {
-        const int count = QT_MIN(depth - start, QT_STRIP);
+    for (int start = 0; start < depth;
+         start += QT_SUPERBLOCK, superblock += QT_GEMV_LINES * width) {
+        const int count = QT_MIN(depth - start, QT_SUPERBLOCK);
         struct four_columns four;
         quantize_four(x, columns, start, count, f->activation_block, &four);
         for (int i = 0; i < count / 4; i++)
-            write_line(strip, width, QT_GEMV_QUADS + i, (u32x4)four.quads[i]);
+            write_line(superblock, width, QT_GEMV_QUADS + i, (u32x4)four.quads[i]);
 
         for (int i = 0; i < count / group; i++) {
             const f32x4 scale = four.scales[i * group / f->activation_block];
             const i32x4 sum = sum_of(&four, i * group, group);
             const u32x4 low_sum = (u32x4)sum & 0xffff;
-            write_line(strip, width, QT_GEMV_SCALES + i, (u32x4)scale);
-            write_line(strip, width, QT_GEMV_SUMS + i, low_sum);
+            write_line(superblock, width, QT_GEMV_SCALES + i, (u32x4)scale);
+            write_line(superblock, width, QT_GEMV_SUMS + i, low_sum);
             if (!f->has_min)
-                write_line(strip, width, QT_GEMV_TERMS + i, (u32x4)(sum * -f->offset));
+                write_line(superblock, width, QT_GEMV_TERMS + i, (u32x4)(sum * -f->offset));
             else if (!f->group)
-                write_line(strip, width, QT_GEMV_TERMS + i, (u32x4)(scale * qt_to_float(sum)));
+                write_line(superblock, width, QT_GEMV_TERMS + i, (u32x4)(scale * qt_to_float(sum)));
             else if (i % 4 < 2)
-                write_line(strip, width, QT_GEMV_TERMS + i / 4 * 2 + i % 4,
+                write_line(superblock, width, QT_GEMV_TERMS + i / 4 * 2 + i % 4,
                            low_sum | (u32x4)sum_of(&four, (i + 2) * group, group) << 16);
         }
     }
@@ -162,8 +163,8 @@ void qt_gemv_quantize_spread(const struct qt_format *f, const float *const *x, i
                              int depth, void *out) {
     qt_gemv_quantize4(f, x, columns, depth, out);
     uint32_t(*lines)[4] = out;
-    for (int start = 0; start < depth; start += QT_STRIP, lines += QT_GEMV_LINES) {
-        for (int group = 0; group < QT_STRIP / f->group; group++) {
+    for (int start = 0; start < depth; start += QT_SUPERBLOCK, lines += QT_GEMV_LINES) {
+        for (int group = 0; group < QT_SUPERBLOCK / f->group; group++) {
             const int lane = group % 4, quads = f->group / 4;
             if (lane == 0)
                 continue;

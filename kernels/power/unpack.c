@@ -5,7 +5,7 @@
 // Q3_K's value * sub-scale runs from -124 to 128.
 enum { FOLDED_BIAS = 127 };
 
-QT_INLINE int bias_of(const struct qt_format *f, const struct qt_shape *s, bool deep) {
+QT_INLINE int bias_of(const struct qt_format *f, const struct qt_power_scheme *s, bool deep) {
     if (s->flipped || !qt_is_biased(s))
         return 0;
     return deep ? FOLDED_BIAS : f->offset;
@@ -16,7 +16,7 @@ QT_INLINE int bias_of(const struct qt_format *f, const struct qt_shape *s, bool 
 QT_INLINE i32x4 write_steps(const struct qt_format *f, enum qt_layout layout, bool deep,
                             const struct qt_decoder *decoder, const uint8_t *record, int unit,
                             int first, int quads, int quarter, u8x16 *out) {
-    const struct qt_shape *s = qt_shape_of(f, deep);
+    const struct qt_power_scheme *s = qt_shape_of(f, deep);
     const struct qt_record r = qt_record_of(f, layout);
     const int group = (unit * QT_UNIT + first * 4) / qt_group_of(f);
     const i8x16 sub = deep ? qt_sub_bytes(f, &r, record, group, quarter) : (i8x16){0};
@@ -40,7 +40,7 @@ QT_INLINE i32x4 write_steps(const struct qt_format *f, enum qt_layout layout, bo
 // times a sub-scale is exact as a float.
 QT_INLINE void write_header(const struct qt_format *f, enum qt_layout layout, bool deep,
                             const uint8_t *record, int start, i32x4 sum, int quarter, u8x16 *out) {
-    const struct qt_shape *s = qt_shape_of(f, deep);
+    const struct qt_power_scheme *s = qt_shape_of(f, deep);
     const struct qt_record r = qt_record_of(f, layout);
     const int group = start / qt_group_of(f);
     f32x4 scale = qt_scales(f, record, start / f->span, quarter);
@@ -60,7 +60,7 @@ QT_INLINE void write_header(const struct qt_format *f, enum qt_layout layout, bo
 
 QT_INLINE void unpack(const struct qt_format *f, enum qt_layout layout, bool deep,
                       const struct qt_job *job) {
-    const struct qt_shape *s = qt_shape_of(f, deep);
+    const struct qt_power_scheme *s = qt_shape_of(f, deep);
     const struct qt_decoder decoder = qt_decoder_of(f, deep ? 0 : bias_of(f, s, deep));
     const int quads = QT_MIN(qt_group_of(f), QT_UNIT) / 4;
     const uint8_t *record = job->tiles[0];

@@ -19,7 +19,7 @@ struct instance {
 
 QT_INLINE struct qt_kernel describe(const struct qt_format *f, const struct instance *instance,
                                     qt_quantize_fn *quantize) {
-    const struct qt_scheme s = qt_scheme_of(f, instance->engine);
+    const struct qt_x86_scheme s = qt_x86_scheme_of(f, instance->engine);
     // The key holds all that decides what the quantizer writes.
     const uint32_t starts =
         s.biased ? qt_bias(f, instance->engine) << 10 | s.halves << 9 | s.run : 0;
@@ -27,7 +27,8 @@ QT_INLINE struct qt_kernel describe(const struct qt_format *f, const struct inst
                               .columns = instance->columns,
                               .quantize = quantize,
                               .activation_bytes = instance->columns * qt_column_bytes(s),
-                              .activation_key = starts << 8 | s.min_group << 1 | s.span / QT_STRIP,
+                              .activation_key =
+                                  starts << 8 | s.min_group << 1 | s.span / QT_SUPERBLOCK,
                               .multiply = instance->multiply};
 }
 

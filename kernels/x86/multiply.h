@@ -18,7 +18,7 @@ enum {
 struct tile {
     struct weights w;
     int columns;
-    const uint8_t *strip; // of the activations
+    const uint8_t *superblock; // of the activations
     vlanes *runs, *ints;
     vfloats *floats;
 };
@@ -30,17 +30,18 @@ struct tile {
          i++, c = i / (t)->w.vectors, v = i % (t)->w.vectors)
 
 QT_INLINE const struct qt_column *column_of(const struct tile *t, int c) {
-    return (const struct qt_column *)(t->strip + c * qt_column_bytes(t->w.scheme));
+    return (const struct qt_column *)(t->superblock + c * qt_column_bytes(t->w.scheme));
 }
 
 // Units between two additions to memory.
-QT_INLINE size_t period_of(struct qt_scheme s) {
+QT_INLINE size_t period_of(struct qt_x86_scheme s) {
     return s.span == QT_UNIT ? UNITS : QT_DIV_UP(s.span, QT_UNIT);
 }
 
 // A small tile sums each run in several registers, since vpdpbusd takes four or five cycles.
 QT_INLINE int chains_of(const struct tile *t) {
-    const int registers = t->columns * t->w.vectors, wanted = t->w.scheme.run == QT_STRIP ? 8 : 4;
+    const int registers = t->columns * t->w.vectors,
+              wanted = t->w.scheme.run == QT_SUPERBLOCK ? 8 : 4;
     return t->w.engine == QT_PAIRS ? 1 : QT_MAX(1, wanted / QT_MAX(registers, 2));
 }
 
@@ -95,7 +96,7 @@ QT_INLINE void multiply_quad(struct tile *t, size_t unit, int quad, int step) {
 // Drains the runs that end `done` weights into a unit.
 QT_INLINE void drain_runs(struct tile *t, size_t unit, int done) {
     const struct weights *w = &t->w;
-    const struct qt_scheme s = w->scheme;
+    const struct qt_x86_scheme s = w->scheme;
     const int length = s.group ? s.group : QT_MIN(s.span, QT_UNIT), part = (done - 1) / length;
     vlanes factors[MAX_REGISTERS];
     vfloats mins[MAX_REGISTERS];
@@ -145,10 +146,10 @@ QT_INLINE void multiply_unit(struct tile *t, size_t unit) {
 // Leaves scale * sum - min * sum of sub_min * activations in the floats.
 QT_INLINE void finish_superblock(struct tile *t) {
     const struct weights *w = &t->w;
-    const struct qt_scheme s = w->scheme;
+    const struct qt_x86_scheme s = w->scheme;
     EACH_REGISTER (t) {
         (void)c;
-        if (s.run == QT_STRIP)
+        if (s.run == QT_SUPERBLOCK)
             t->floats[i] = to_floats(s.halves ? multiply_halves(t->runs[i], all_lanes(0x00010001))
                                               : end_run(t, i));
         else if (s.halves)
@@ -173,37 +174,41 @@ QT_INLINE void finish_superblock(struct tile *t) {
 
 QT_INLINE void add_period(struct tile *t, size_t unit, vfloats *restrict sums) {
     const int span = t->w.scheme.span;
-    if (span == QT_STRIP)
+    if (span == QT_SUPERBLOCK)
         finish_superblock(t);
     EACH_REGISTER (t) {
         if (span == QT_UNIT)
             sums[i] += t->floats[i];
-        else if (span < QT_UNIT || span == QT_STRIP)
+        else if (span < QT_UNIT || span == QT_SUPERBLOCK)
             sums[i] = fused(t->floats[i], all_floats(column_of(t, c)->scales[unit]), sums[i]);
         else
             sums[i] = fused(t->floats[i], weight_scale(&t->w, v, unit, 0), sums[i]);
     }
 }
 
-// Prefetches a unit's eighth of a strip.
-QT_INLINE void prefetch(const uint8_t *strip, size_t bytes, size_t unit) {
+// Prefetches a unit's eighth of a superblock.
+QT_INLINE void prefetch(const uint8_t *superblock, size_t bytes, size_t unit) {
     QT_UNROLL
     for (size_t at = 0; at < bytes / UNITS; at += QT_LINE)
-        __builtin_prefetch(strip + unit * (bytes / UNITS) + at);
+        __builtin_prefetch(superblock + unit * (bytes / UNITS) + at);
 }
 
 QT_INLINE void multiply(const struct qt_job *job, const struct qt_format *f, enum qt_engine engine,
                         int rows, int columns, bool unpacked) {
     vlanes runs[MAX_REGISTERS], ints[MAX_REGISTERS];
     vfloats floats[MAX_REGISTERS];
-    struct tile tile = {
-        first_strip(job, f, engine, rows, unpacked), columns, job->activations, runs, ints, floats};
+    struct tile tile = {first_superblock(job, f, engine, rows, unpacked),
+                        columns,
+                        job->activations,
+                        runs,
+                        ints,
+                        floats};
     struct tile *t = &tile;
     const uint8_t *const tiles[] = {job->tiles[0], job->tiles[1], job->tiles[2], job->tiles[3]};
     t->w.tiles = tiles;
-    const struct qt_scheme s = t->w.scheme;
-    const size_t strip_bytes = columns * qt_column_bytes(s);
-    const size_t tile_strip_bytes = qt_tile_bytes(f, QT_PACKED, QT_STRIP);
+    const struct qt_x86_scheme s = t->w.scheme;
+    const size_t superblock_bytes = columns * qt_column_bytes(s);
+    const size_t tile_superblock_bytes = qt_tile_bytes(f, QT_PACKED, QT_SUPERBLOCK);
     // One tile after another is one stream, which needs no directions from the job.
     const bool streams = !unpacked && rows == QT_TILE_ROWS;
     const int depth = job->depth, ahead_lines = streams ? 0 : job->ahead_lines;
@@ -215,30 +220,31 @@ QT_INLINE void multiply(const struct qt_job *job, const struct qt_format *f, enu
             sums[i] = all_floats(0);
         }
     }
-    for (int done = 0; done < depth; done += QT_STRIP) {
-        const size_t units = s.span == QT_STRIP ? UNITS : QT_MIN(depth - done, QT_STRIP) / QT_UNIT;
+    for (int done = 0; done < depth; done += QT_SUPERBLOCK) {
+        const size_t units =
+            s.span == QT_SUPERBLOCK ? UNITS : QT_MIN(depth - done, QT_SUPERBLOCK) / QT_UNIT;
         for (size_t first = 0; first < units; first += period_of(s)) {
             EACH_REGISTER (t) {
                 (void)c, (void)v;
                 t->ints[i] = all_lanes(0);
                 t->floats[i] = all_floats(0);
             }
-            if (s.run == QT_STRIP)
+            if (s.run == QT_SUPERBLOCK)
                 start_runs(t, 0);
             const size_t end = period_of(s) == UNITS ? units : first + period_of(s);
             size_t unit = first;
             do {
                 if (streams)
-                    prefetch(tiles[0] + t->w.offset + STREAM_AHEAD, tile_strip_bytes, unit);
+                    prefetch(tiles[0] + t->w.offset + STREAM_AHEAD, tile_superblock_bytes, unit);
                 for (int line = 0; line < ahead_lines; line++, ahead += QT_LINE)
                     __builtin_prefetch(ahead, 0, 2);
                 if (unpacked) // a band's activations outgrow the second-level cache
-                    prefetch(t->strip + 2 * strip_bytes, strip_bytes, unit);
+                    prefetch(t->superblock + 2 * superblock_bytes, superblock_bytes, unit);
                 multiply_unit(t, unit);
             } while (++unit < end);
             add_period(t, first, sums);
         }
-        next_strip(&t->w);
-        t->strip += strip_bytes;
+        next_superblock(&t->w);
+        t->superblock += superblock_bytes;
     }
 }

@@ -1,4 +1,5 @@
-// Reads one vector of rows from a strip of a packed tile. Units count from the strip's start.
+// Reads one vector of rows from a superblock of a packed tile. Units count from the superblock's
+// start.
 #pragma once
 
 #include "kernels/x86/scheme.h"
@@ -6,12 +7,13 @@
 
 struct rows {
     const struct qt_format *f;
-    const uint8_t *strip;
+    const uint8_t *superblock;
     int first; // row of the tile: 0, or 8 for the second of two vectors
 };
 
 QT_INLINE const uint8_t *record_of(struct rows rows, size_t unit) {
-    return rows.strip + unit / (rows.f->block / QT_UNIT) * qt_record_of(rows.f, QT_PACKED).bytes;
+    return rows.superblock +
+           unit / (rows.f->block / QT_UNIT) * qt_record_of(rows.f, QT_PACKED).bytes;
 }
 
 // `width` bits of each byte, moved from bit `from` to bit `to`.
@@ -59,7 +61,7 @@ QT_INLINE vlanes packed_codes(struct rows rows, size_t unit, int quad, int to) {
 
 // IQ1_M's biased values are 8 * the stored code, and 2 more where the octet's sign is clear.
 QT_INLINE vlanes octet_signed_values(struct rows rows, size_t unit, int quad) {
-    const uint8_t *line = rows.strip + qt_record_of(rows.f, QT_PACKED).signs + 4 * rows.first;
+    const uint8_t *line = rows.superblock + qt_record_of(rows.f, QT_PACKED).signs + 4 * rows.first;
     const vlanes signs = load_lanes(line) >> 4 * (int)unit;
     const vlanes negative = (vlanes)((vsigned)(signs << (31 - quad / 2)) >> 31);
     return packed_codes(rows, unit, quad, 3) | (~negative & 0x02020202);
@@ -81,7 +83,7 @@ QT_INLINE vlanes packed_values(struct rows rows, size_t unit, int quad, bool bia
     return look_up((vlanes)table, packed_codes(rows, unit, quad, 0));
 }
 
-// The float scale of weight `at` of the strip.
+// The float scale of weight `at` of the superblock.
 QT_INLINE vfloats packed_scale(struct rows rows, size_t at) {
     const struct qt_format *f = rows.f;
     const int bytes = qt_record_of(f, QT_PACKED).scale_bytes;
@@ -104,7 +106,8 @@ QT_INLINE vfloats packed_min(struct rows rows, size_t unit) {
 // Loaded askew, with the byte first or last in its lane. The load stays inside the record.
 QT_INLINE vlanes packed_sub(struct rows rows, size_t group) {
     const struct qt_record r = qt_record_of(rows.f, QT_PACKED);
-    const uint8_t *bytes = rows.strip + r.subs + group / 4 * QT_LINE + group % 4 + 4 * rows.first;
+    const uint8_t *bytes =
+        rows.superblock + r.subs + group / 4 * QT_LINE + group % 4 + 4 * rows.first;
     if (rows.f->signed_sub)
         return (vlanes)((vsigned)load_lanes(bytes - 3) >> 24);
     return load_lanes(bytes) & (r.nibble_subs ? 15 : 255);
@@ -113,7 +116,8 @@ QT_INLINE vlanes packed_sub(struct rows rows, size_t group) {
 // Two sub_mins in halves: of each four groups, pair 0 has 0 and 2, and pair 1 has 1 and 3.
 QT_INLINE vlanes packed_sub_mins(struct rows rows, int pair) {
     const struct qt_record r = qt_record_of(rows.f, QT_PACKED);
-    const vlanes line = load_lanes(rows.strip + r.sub_mins + pair / 2 * QT_LINE + 4 * rows.first);
+    const vlanes line =
+        load_lanes(rows.superblock + r.sub_mins + pair / 2 * QT_LINE + 4 * rows.first);
     return r.nibble_subs ? line >> (pair % 2 * 8 + 4) & 0x000f000f
                          : line >> pair % 2 * 8 & 0x00ff00ff;
 }

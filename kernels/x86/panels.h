@@ -51,15 +51,16 @@ QT_INLINE void unpack_panel(const struct qt_job *job, enum qt_engine engine, int
 
 static bool find(const struct qt_format *f, enum qt_engine engine, int rows, int columns,
                  qt_quantize_fn *quantize, qt_job_fn *unpacker, struct qt_kernel *out) {
-    const struct qt_scheme s = qt_scheme_of(f, engine);
+    const struct qt_x86_scheme s = qt_x86_scheme_of(f, engine);
     for (const struct instance *at = instances; at < instances + QT_COUNT(instances); at++) {
-        const bool takes = engine == QT_FOLDED
-                               ? (int)at->format == f->id
-                               : qt_same_scheme(s, qt_scheme_of(&qt_formats[at->format], engine));
+        const bool takes =
+            engine == QT_FOLDED
+                ? (int)at->format == f->id
+                : qt_same_scheme(s, qt_x86_scheme_of(&qt_formats[at->format], engine));
         if (takes && at->engine == engine && at->rows == rows && at->columns == columns) {
             *out = describe(f, at, quantize);
             out->unpack = unpacker;
-            out->panel_bytes = strip_slots(s) * rows * sizeof(uint32_t);
+            out->panel_bytes = superblock_slots(s) * rows * sizeof(uint32_t);
             return true;
         }
     }

@@ -1,10 +1,10 @@
-// Quantizes activations with AVX2, a strip of a column at a time, for every x86 kernel.
+// Quantizes activations with AVX2, a superblock of a column at a time, for every x86 kernel.
 #include <immintrin.h>
 #include <string.h>
 
 #include "kernels/x86/scheme.h"
 
-enum { UNITS = QT_STRIP / QT_UNIT };
+enum { UNITS = QT_SUPERBLOCK / QT_UNIT };
 
 // The even and the odd lanes of a and b, each 128-bit half on its own.
 QT_INLINE __m256i evens(__m256i a, __m256i b) {
@@ -82,7 +82,7 @@ QT_INLINE void store_starts(const __m256i *sums, int count, bool halves, int bia
                                   : join_halves(sums[i], -bias));
 }
 
-QT_INLINE __m256i sum_of_strip(__m256i of32) {
+QT_INLINE __m256i sum_of_superblock(__m256i of32) {
     __m256i sum = _mm256_add_epi16(of32, _mm256_permute2x128_si256(of32, of32, 1));
     sum = _mm256_add_epi16(sum, _mm256_shuffle_epi32(sum, 0x4e));
     return _mm256_add_epi16(sum, _mm256_shuffle_epi32(sum, 0xb1));
@@ -95,8 +95,9 @@ QT_INLINE void store_sub_min_sums(__m256i first, __m256i second, struct qt_colum
                        _mm256_shufflehi_epi16(_mm256_shufflelo_epi16(sums, 0xd8), 0xd8));
 }
 
-QT_INLINE void quantize_strip(const float *x, struct qt_scheme s, int bias, struct qt_column *out) {
-    const __m256 peaks = find_peaks(x, s.span == QT_STRIP), scales = peaks / 127.0f;
+QT_INLINE void quantize_superblock(const float *x, struct qt_x86_scheme s, int bias,
+                                   struct qt_column *out) {
+    const __m256 peaks = find_peaks(x, s.span == QT_SUPERBLOCK), scales = peaks / 127.0f;
     const __m256 usable = _mm256_cmp_ps(peaks, _mm256_set1_ps(QT_SMALLEST_PEAK), _CMP_GE_OQ);
     const __m256 multipliers = _mm256_and_ps(127.0f / peaks, usable);
     _mm256_store_ps(out->scales, scales);
@@ -119,12 +120,13 @@ QT_INLINE void quantize_strip(const float *x, struct qt_scheme s, int bias, stru
     } else if (s.biased && s.run == 16) {
         store_starts(sums.of16, 2, s.halves, bias, out->starts);
     } else if (s.biased) {
-        const __m256i runs = s.run == QT_STRIP ? sum_of_strip(sums.of32[0]) : sums.of32[0];
+        const __m256i runs =
+            s.run == QT_SUPERBLOCK ? sum_of_superblock(sums.of32[0]) : sums.of32[0];
         store_starts(&runs, 1, s.halves, bias, out->starts);
     }
     if (s.min_group == 16)
         store_sub_min_sums(sums.of16[0], sums.of16[1], out);
-    else if (s.min_group && s.span == QT_STRIP)
+    else if (s.min_group && s.span == QT_SUPERBLOCK)
         store_sub_min_sums(sums.of32[0], sums.of32[0], out);
     else if (s.min_group)
         _mm256_store_ps(out->scaled_sums,
@@ -133,26 +135,26 @@ QT_INLINE void quantize_strip(const float *x, struct qt_scheme s, int bias, stru
 
 void qt_quantize_x86(const struct qt_format *f, enum qt_engine engine, int width,
                      const float *const *x, int columns, int depth, void *out) {
-    const struct qt_scheme s = qt_scheme_of(f, engine);
+    const struct qt_x86_scheme s = qt_x86_scheme_of(f, engine);
     const size_t bytes = qt_column_bytes(s);
     for (int c = 0; c < width; c++) {
-        uint8_t *strip = (uint8_t *)out + c * bytes;
-        for (int start = 0; start < depth; start += QT_STRIP, strip += width * bytes) {
+        uint8_t *superblock = (uint8_t *)out + c * bytes;
+        for (int start = 0; start < depth; start += QT_SUPERBLOCK, superblock += width * bytes) {
             if (c >= columns) {
-                memset(strip, 0, bytes);
+                memset(superblock, 0, bytes);
                 continue;
             }
             const float *floats = x[c] + start;
             // Runs of a column are too short for the hardware's prefetcher.
             if (c + 1 < columns)
-                for (int i = 0; i < QT_STRIP; i += QT_LINE / sizeof(float))
+                for (int i = 0; i < QT_SUPERBLOCK; i += QT_LINE / sizeof(float))
                     __builtin_prefetch(x[c + 1] + start + i);
-            float padded[QT_STRIP];
-            if (depth - start < QT_STRIP) {
+            float padded[QT_SUPERBLOCK];
+            if (depth - start < QT_SUPERBLOCK) {
                 memset(padded, 0, sizeof padded);
                 floats = memcpy(padded, floats, (depth - start) * sizeof(float));
             }
-            quantize_strip(floats, s, qt_bias(f, engine), (struct qt_column *)strip);
+            quantize_superblock(floats, s, qt_bias(f, engine), (struct qt_column *)superblock);
         }
     }
 }

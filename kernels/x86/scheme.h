@@ -13,7 +13,7 @@ enum qt_engine {
 };
 
 // Formats with equal schemes share the code that multiplies a panel.
-struct qt_scheme {
+struct qt_x86_scheme {
     int run;       // weights that an accumulator sums before it is drained: 8, 16, 32 or 256
     int group;     // weights per sub-scale that is applied to sums; 0: none
     int min_group; // weights per min or sub_min; 0: none
@@ -30,10 +30,10 @@ QT_INLINE int qt_bias(const struct qt_format *f, enum qt_engine engine) {
     return engine == QT_FOLDED && f->offset ? 128 : f->offset;
 }
 
-QT_INLINE struct qt_scheme qt_scheme_of(const struct qt_format *f, enum qt_engine engine) {
-    struct qt_scheme s = {.group = engine == QT_FOLDED ? 0 : f->group, .span = f->span};
+QT_INLINE struct qt_x86_scheme qt_x86_scheme_of(const struct qt_format *f, enum qt_engine engine) {
+    struct qt_x86_scheme s = {.group = engine == QT_FOLDED ? 0 : f->group, .span = f->span};
     s.min_group = !f->has_min ? 0 : f->group ? f->group : f->span;
-    s.run = s.group ? s.group : f->span == QT_STRIP ? QT_STRIP : QT_MIN(f->span, QT_UNIT);
+    s.run = s.group ? s.group : f->span == QT_SUPERBLOCK ? QT_SUPERBLOCK : QT_MIN(f->span, QT_UNIT);
     s.moves_signs = engine == QT_PAIRS && (f->max_value + f->offset) * 127 * 2 > INT16_MAX;
     s.halves = engine == QT_PAIRS && !s.moves_signs;
     s.biased = f->offset && !s.moves_signs;
@@ -43,14 +43,14 @@ QT_INLINE struct qt_scheme qt_scheme_of(const struct qt_format *f, enum qt_engin
     return s;
 }
 
-QT_INLINE bool qt_same_scheme(struct qt_scheme a, struct qt_scheme b) {
+QT_INLINE bool qt_same_scheme(struct qt_x86_scheme a, struct qt_x86_scheme b) {
     return a.run == b.run && a.group == b.group && a.min_group == b.min_group && a.span == b.span &&
            a.halves == b.halves && a.biased == b.biased && a.moves_signs == b.moves_signs;
 }
 
-// One column's strip. A tile's strip is one of these for each of its columns.
+// One column's superblock. A tile's superblock is one of these for each of its columns.
 struct qt_column {
-    int8_t codes[QT_STRIP];
+    int8_t codes[QT_SUPERBLOCK];
     float scales[8]; // per 32 activations
     union {
         float scaled_sums[8]; // per 32, for a min per 32
@@ -59,8 +59,8 @@ struct qt_column {
     int32_t starts[]; // per run: one sum or two halves
 };
 
-QT_INLINE size_t qt_column_bytes(struct qt_scheme s) {
-    const size_t starts = s.biased ? QT_STRIP / s.run * sizeof(int32_t) : 0;
+QT_INLINE size_t qt_column_bytes(struct qt_x86_scheme s) {
+    const size_t starts = s.biased ? QT_SUPERBLOCK / s.run * sizeof(int32_t) : 0;
     return sizeof(struct qt_column) + QT_DIV_UP(starts, QT_LINE) * QT_LINE;
 }
 

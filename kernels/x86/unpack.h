@@ -5,7 +5,7 @@
 
 // Quads and factors are all read before any is stored: a store could alias them.
 QT_INLINE void unpack_unit(const struct weights *w, size_t unit, uint8_t *panel, size_t step) {
-    const struct qt_scheme s = w->scheme;
+    const struct qt_x86_scheme s = w->scheme;
     vlanes slots[QUADS + 2];
     QT_UNROLL
     for (int quad = 0; quad < QUADS; quad++)
@@ -36,18 +36,18 @@ QT_INLINE void unpack(const struct qt_job *job, const struct qt_format *f, enum 
     const int depth = job->depth;
     for (int row = 0; row < rows; row += LANES) {
         const uint8_t *const tile = job->tiles[row / QT_TILE_ROWS];
-        struct weights w = first_strip(job, f, engine, LANES, false);
+        struct weights w = first_superblock(job, f, engine, LANES, false);
         uint8_t *panel = (uint8_t *)job->panel + row * sizeof(uint32_t);
         w.tiles = &tile;
         w.first_row = row % QT_TILE_ROWS;
-        for (int done = 0; done < depth; done += QT_STRIP) {
-            const size_t units = QT_MIN(depth - done, QT_STRIP) / QT_UNIT;
+        for (int done = 0; done < depth; done += QT_SUPERBLOCK) {
+            const size_t units = QT_MIN(depth - done, QT_SUPERBLOCK) / QT_UNIT;
             for (size_t unit = 0; unit < units; unit++)
                 unpack_unit(&w, unit, panel, step);
-            if (w.scheme.span == QT_STRIP)
+            if (w.scheme.span == QT_SUPERBLOCK)
                 unpack_tail(&w, panel + UNITS * unit_slots(w.scheme) * step, step);
-            panel += strip_slots(w.scheme) * step;
-            next_strip(&w);
+            panel += superblock_slots(w.scheme) * step;
+            next_superblock(&w);
         }
     }
 }

@@ -1,38 +1,41 @@
-// The weights of one strip as the multiply takes them, from packed tiles or from a panel.
+// The weights of one superblock as the multiply takes them, from packed tiles or from a panel.
 //
-// A strip of a panel is slots of one vector for each vector of rows:
+// A superblock of a panel is slots of one vector for each vector of rows:
 //
 //     8 units   8 quads, then the factors of the unit's two halves or its scale and min
-//     tail      scale, min, pairs of sub_mins                    (with one scale for the strip)
+//     tail      scale, min, pairs of sub_mins                    (with one scale for the
+//     superblock)
 #pragma once
 
 #include "kernels/x86/packed.h"
 
-enum { UNITS = QT_STRIP / QT_UNIT, QUADS = QT_UNIT / 4 };
+enum { UNITS = QT_SUPERBLOCK / QT_UNIT, QUADS = QT_UNIT / 4 };
 
 struct weights {
     const struct qt_format *f;
     enum qt_engine engine;
-    struct qt_scheme scheme;
+    struct qt_x86_scheme scheme;
     int vectors;
     int first_row; // in the first tile
     bool unpacked;
     const uint8_t *panel, *const *tiles;
-    size_t offset; // of the strip in each tile
+    size_t offset; // of the superblock in each tile
 };
 
-QT_INLINE int unit_slots(struct qt_scheme s) {
-    if (s.span == QT_STRIP)
+QT_INLINE int unit_slots(struct qt_x86_scheme s) {
+    if (s.span == QT_SUPERBLOCK)
         return QUADS + (s.group ? QT_UNIT / s.group : 0);
     return QUADS + (s.span < QT_UNIT || s.min_group ? 2 : 1);
 }
 
-QT_INLINE int sub_min_pairs(struct qt_scheme s) {
-    return s.span == QT_STRIP && s.min_group ? QT_STRIP / s.min_group / 2 : 0;
+QT_INLINE int sub_min_pairs(struct qt_x86_scheme s) {
+    return s.span == QT_SUPERBLOCK && s.min_group ? QT_SUPERBLOCK / s.min_group / 2 : 0;
 }
 
-QT_INLINE int strip_slots(struct qt_scheme s) {
-    return UNITS * unit_slots(s) + (s.span < QT_STRIP ? 0 : s.min_group ? 2 + sub_min_pairs(s) : 1);
+QT_INLINE int superblock_slots(struct qt_x86_scheme s) {
+    return UNITS * unit_slots(s) + (s.span < QT_SUPERBLOCK ? 0
+                                    : s.min_group          ? 2 + sub_min_pairs(s)
+                                                           : 1);
 }
 
 // The tail counts as unit 8.
@@ -44,20 +47,20 @@ QT_INLINE vlanes load_slot(const struct weights *w, size_t unit, int slot, int v
     return load_lanes(w->panel + slot_offset(w, unit, slot, v));
 }
 
-QT_INLINE struct weights first_strip(const struct qt_job *job, const struct qt_format *f,
-                                     enum qt_engine engine, int rows, bool unpacked) {
+QT_INLINE struct weights first_superblock(const struct qt_job *job, const struct qt_format *f,
+                                          enum qt_engine engine, int rows, bool unpacked) {
     return (struct weights){f,
                             engine,
-                            qt_scheme_of(f, engine),
+                            qt_x86_scheme_of(f, engine),
                             rows / LANES,
                             .unpacked = unpacked,
                             .panel = job->panel,
                             .tiles = job->tiles};
 }
 
-QT_INLINE void next_strip(struct weights *w) {
-    w->panel += w->unpacked ? slot_offset(w, 0, strip_slots(w->scheme), 0) : 0;
-    w->offset += qt_tile_bytes(w->f, QT_PACKED, QT_STRIP);
+QT_INLINE void next_superblock(struct weights *w) {
+    w->panel += w->unpacked ? slot_offset(w, 0, superblock_slots(w->scheme), 0) : 0;
+    w->offset += qt_tile_bytes(w->f, QT_PACKED, QT_SUPERBLOCK);
 }
 
 QT_INLINE struct rows rows_of(const struct weights *w, int v) {
@@ -97,16 +100,16 @@ QT_INLINE vlanes weight_sub(const struct weights *w, int v, size_t unit, int par
 
 QT_INLINE vfloats weight_scale(const struct weights *w, int v, size_t unit, int part) {
     if (w->unpacked)
-        return (vfloats)(w->scheme.span == QT_STRIP ? load_slot(w, UNITS, 0, v)
-                                                    : load_slot(w, unit, QUADS + part, v));
+        return (vfloats)(w->scheme.span == QT_SUPERBLOCK ? load_slot(w, UNITS, 0, v)
+                                                         : load_slot(w, unit, QUADS + part, v));
     const vfloats scale = packed_scale(rows_of(w, v), unit * QT_UNIT + part * QT_UNIT / 2);
     return w->engine == QT_FOLDED && w->f->offset ? -scale : scale;
 }
 
 QT_INLINE vfloats weight_min(const struct weights *w, int v, size_t unit) {
     if (w->unpacked)
-        return (vfloats)(w->scheme.span == QT_STRIP ? load_slot(w, UNITS, 1, v)
-                                                    : load_slot(w, unit, QUADS + 1, v));
+        return (vfloats)(w->scheme.span == QT_SUPERBLOCK ? load_slot(w, UNITS, 1, v)
+                                                         : load_slot(w, unit, QUADS + 1, v));
     return packed_min(rows_of(w, v), unit);
 }
 

@@ -4,14 +4,14 @@
 #include <sys/prctl.h>
 
 #include "tests/support/unit.h"
-#include "variants/peak.h"
-#include "variants/variant.h"
+#include "variants/matmul/peak.h"
+#include "variants/matmul/variant.h"
 
 static int sve_bits;
 static char **engines; // ended by NULL
 
-static bool runs_on(const struct qt_variant *variant, const char *engine) {
-    const char *own = strchr(variant->name, '/') + 1;
+static bool runs_on(const struct qt_matmul_variant *variant, const char *engine) {
+    const char *own = strchr(variant->candidate.name, '/') + 1;
     return strncmp(own, engine, strlen(engine)) == 0 && own[strlen(engine)] == '/';
 }
 
@@ -23,24 +23,26 @@ static void the_emulator_gives_that_sve_length(void **state) {
 
 static void no_other_engine_is_listed(void **state) {
     (void)state;
-    for (int i = 0; i < qt_variant_count(); i++) {
-        const struct qt_variant *variant = qt_variant_at(i);
+    for (int i = 0; i < qt_matmul_variant_count(); i++) {
+        const struct qt_matmul_variant *variant = qt_matmul_variant_at(i);
         bool expected = runs_on(variant, "portable");
         for (char **engine = engines; *engine; engine++)
             expected |= runs_on(variant, *engine);
         if (!expected)
-            fail_msg("%s is listed", variant->name);
+            fail_msg("%s is listed", variant->candidate.name);
     }
 }
 
 static void each_engine_takes_every_format(void **state) {
     (void)state;
     for (char **engine = engines; *engine; engine++) {
-        uint32_t formats = 0;
-        for (int i = 0; i < qt_variant_count(); i++)
-            if (runs_on(qt_variant_at(i), *engine))
-                formats |= qt_variant_at(i)->formats;
-        assert_int_equal(formats, (1u << QT_FORMAT_COUNT) - 1);
+        for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+            bool taken = false;
+            for (int i = 0; i < qt_matmul_variant_count(); i++)
+                taken |= runs_on(qt_matmul_variant_at(i), *engine) &&
+                         qt_matmul_variant_at(i)->candidate.formats[format];
+            assert_true(taken);
+        }
     }
 }
 
@@ -48,11 +50,14 @@ static void each_engine_takes_every_format(void **state) {
 static void defaults_use_the_best_engine(void **state) {
     (void)state;
     for (int format = 0; format < QT_FORMAT_COUNT; format++) {
-        assert_int_equal(qt_default_layout(format, ~0u), QT_PACKED);
-        assert_true(runs_on(qt_default_variant(format, QT_PACKED, 512, ~0u, true), engines[0]));
-        assert_true(runs_on(qt_default_variant(format, QT_NATIVE, 512, ~0u, true), engines[0]));
-        assert_non_null(strstr(qt_default_variant(format, QT_PACKED, 1, ~0u, true)->name, "gemv/"));
-        assert_null(qt_default_variant(format, QT_NATIVE, 1, ~0u, true));
+        assert_int_equal(qt_matmul_default_layout(format, ~0u), QT_PACKED);
+        assert_true(
+            runs_on(qt_matmul_default_variant(format, QT_PACKED, 512, ~0u, true), engines[0]));
+        assert_true(
+            runs_on(qt_matmul_default_variant(format, QT_NATIVE, 512, ~0u, true), engines[0]));
+        assert_non_null(strstr(
+            qt_matmul_default_variant(format, QT_PACKED, 1, ~0u, true)->candidate.name, "gemv/"));
+        assert_null(qt_matmul_default_variant(format, QT_NATIVE, 1, ~0u, true));
     }
 }
 
@@ -60,7 +65,7 @@ static void defaults_use_the_best_engine(void **state) {
 static void the_peak_runs_under_every_limit(void **state) {
     (void)state;
     for (const struct qt_isa *isa = qt_isas; isa->name; isa++)
-        assert_true(qt_peak_loop(isa->allowed) > 0);
+        assert_true(qt_matmul_peak_loop(isa->allowed) > 0);
 }
 
 int main(int argc, char **argv) {

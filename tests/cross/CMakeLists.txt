@@ -1,7 +1,7 @@
 # What every cross build runs under qemu, beside the suites that it shares with a native one.
 add_executable(dispatch_once dispatch_once.c)
 target_link_libraries(dispatch_once PRIVATE qt_public)
-target_link_options(dispatch_once PRIVATE LINKER:--wrap=qt_drive)
+target_link_options(dispatch_once PRIVATE LINKER:--wrap=qt_matmul_drive)
 
 list(JOIN CMAKE_CROSSCOMPILING_EMULATOR | emulator)
 add_test(NAME cross_tuning COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider

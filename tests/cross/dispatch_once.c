@@ -3,17 +3,17 @@
 // usage: dispatch_once DATABASE FORMAT M K N
 #include "dispatch/qtune.h"
 #include "tests/dispatch/require.h"
-#include "variants/reference.h"
+#include "variants/matmul/reference.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-qt_run_fn __real_qt_drive, __wrap_qt_drive;
+qt_matmul_run_fn __real_qt_matmul_drive, __wrap_qt_matmul_drive;
 
-void __wrap_qt_drive(const struct qt_variant *variant, const struct qt_problem *problem,
+void __wrap_qt_matmul_drive(const struct qt_matmul_variant *variant, const struct qt_matmul_problem *problem,
                      struct qt_workspace *workspace, int ith, int nth) {
     puts(variant->name);
-    __real_qt_drive(variant, problem, workspace, ith, nth);
+    __real_qt_matmul_drive(variant, problem, workspace, ith, nth);
 }
 
 int main(int argc, char **argv) {
@@ -37,7 +37,7 @@ int main(int argc, char **argv) {
     REQUIRE(!qtune_multiply(team, 0, weight, n, x, k, y, m));
 
     const struct qt_product product = {.n = n, .x = x, .y = y, .x_stride = k, .y_stride = m};
-    const struct qt_problem problem = {.format = format, .m = m, .k = k};
+    const struct qt_matmul_problem problem = {.format = format, .m = m, .k = k};
     struct qt_mismatch mismatch;
     REQUIRE(qt_check_product(&problem, &product, blocks, row_bytes, 64, &mismatch));
 

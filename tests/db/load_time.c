@@ -17,14 +17,14 @@ static void make_rows(struct qt_measurement *rows, int count) {
     static const int batches[] = {1, 2, 3, 4, 8, 16, 32, 128, 512};
     for (int cell = 0, made = 0; made < count; cell++) {
         const int group = cell / 18, format = group % QT_FORMAT_COUNT;
-        for (int i = 0; i < qt_variant_count() && made < count; i++) {
+        for (int i = 0; i < qt_matmul_variant_count() && made < count; i++) {
             struct qt_measurement *row = &rows[made];
             *row = sample_row(batches[cell % 9], 1e-3 * (1 + made % 7));
             row->threads = 1 + cell / 9 % 2;
             row->format = qt_formats[format].name;
             row->m += group;
             row->spread = 0.01;
-            row->variant = qt_variant_at(i)->name;
+            row->variant = qt_matmul_variant_at(i)->name;
             row->revision = qt_variant_revision();
             made += qt_planner_knows(row);
         }

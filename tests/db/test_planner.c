@@ -92,11 +92,11 @@ static void variants_of_other_releases_are_counted_and_left_out(void **state) {
 static void knows_every_variant_and_format_by_its_exact_name(void **state) {
     (void)state;
     struct qt_measurement row = sample_row(1, 1);
-    for (int i = 0; i < qt_variant_count(); i++)
+    for (int i = 0; i < qt_matmul_variant_count(); i++)
         for (int format = 0; format < QT_FORMAT_COUNT; format++) {
-            row.variant = qt_variant_at(i)->name;
+            row.variant = qt_matmul_variant_at(i)->name;
             row.format = qt_formats[format].name;
-            assert_int_equal(qt_planner_knows(&row), qt_variant_at(i)->formats >> format & 1);
+            assert_int_equal(qt_planner_knows(&row), qt_matmul_variant_at(i)->formats >> format & 1);
         }
     row.variant = QT_HANDOFF_HOST;
     assert_true(qt_planner_knows(&row));

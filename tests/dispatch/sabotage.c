@@ -1,19 +1,19 @@
 // Linked into a hook with --wrap=qt_plan_lookup: whatever variant is chosen then negates every
 // fourth row of its result. Tests use that hook to show that a wrong kernel is caught.
 #include "dispatch/plan.h"
-#include "variants/workspace.h"
+#include "variants/threads/workspace.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-const struct qt_variant *__real_qt_plan_lookup(const struct qt_plan *plan, bool has_pack, int64_t n,
+const struct qt_matmul_variant *__real_qt_plan_lookup(const struct qt_plan *plan, bool has_pack, int64_t n,
                                                int threads);
 
-static struct qt_variant *sabotaged;
+static struct qt_matmul_variant *sabotaged;
 
-static void run_wrongly(const struct qt_variant *variant, const struct qt_problem *problem,
+static void run_wrongly(const struct qt_matmul_variant *variant, const struct qt_matmul_problem *problem,
                         struct qt_workspace *workspace, int ith, int nth) {
-    qt_run(qt_variant_at((int)(variant - sabotaged)), problem, workspace, ith, nth);
+    qt_matmul_run(qt_matmul_variant_at((int)(variant - sabotaged)), problem, workspace, ith, nth);
     qt_barrier(workspace, nth);
     for (int p = 0; ith == 0 && p < problem->product_count; p++) {
         const struct qt_product *product = &problem->products[p];
@@ -27,22 +27,22 @@ static void run_wrongly(const struct qt_variant *variant, const struct qt_proble
 }
 
 static void copy_registry(void) {
-    sabotaged = calloc((size_t)qt_variant_count(), sizeof *sabotaged);
+    sabotaged = calloc((size_t)qt_matmul_variant_count(), sizeof *sabotaged);
     if (!sabotaged)
         abort();
-    for (int i = 0; i < qt_variant_count(); i++) {
-        sabotaged[i] = *qt_variant_at(i);
+    for (int i = 0; i < qt_matmul_variant_count(); i++) {
+        sabotaged[i] = *qt_matmul_variant_at(i);
         sabotaged[i].run = run_wrongly;
     }
 }
 
-const struct qt_variant *__wrap_qt_plan_lookup(const struct qt_plan *plan, bool has_pack, int64_t n,
+const struct qt_matmul_variant *__wrap_qt_plan_lookup(const struct qt_plan *plan, bool has_pack, int64_t n,
                                                int threads) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, copy_registry);
-    const struct qt_variant *chosen = __real_qt_plan_lookup(plan, has_pack, n, threads);
-    for (int i = 0; i < qt_variant_count(); i++)
-        if (qt_variant_at(i) == chosen)
+    const struct qt_matmul_variant *chosen = __real_qt_plan_lookup(plan, has_pack, n, threads);
+    for (int i = 0; i < qt_matmul_variant_count(); i++)
+        if (qt_matmul_variant_at(i) == chosen)
             return &sabotaged[i];
     return NULL;
 }

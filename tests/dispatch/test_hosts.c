@@ -123,11 +123,11 @@ static void store_times(double host_small, double host_large) {
     remove("times.db");
     struct qt_db *db = qt_db_open("times.db", QT_DB_CREATE, &error);
     assert_true(db && qt_this_machine(&machine, &error));
-    for (int i = -2; i < qt_variant_count(); i++) {
+    for (int i = -2; i < qt_matmul_variant_count(); i++) {
         const char *name = i == -2   ? QT_HANDOFF_HOST
                            : i == -1 ? QT_HANDOFF_VECDOT
-                                     : qt_variant_at(i)->name;
-        if (i >= 0 && !qt_variant_applies(qt_variant_at(i), QT_Q4_0, UINT32_MAX))
+                                     : qt_matmul_variant_at(i)->name;
+        if (i >= 0 && !qt_matmul_variant_applies(qt_matmul_variant_at(i), QT_Q4_0, UINT32_MAX))
             continue;
         for (int n = 1; n <= LARGE_BATCH; n *= LARGE_BATCH) {
             const struct qt_measurement row = {.format = "Q4_0",

@@ -2,7 +2,7 @@
 #include "dispatch/qtune.h"
 #include "tests/dispatch/child.h"
 #include "tests/dispatch/shortage.h"
-#include "variants/reference.h"
+#include "variants/matmul/reference.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -25,7 +25,7 @@ static qtune_status prepare(qtune_dispatcher *dispatcher, enum qt_format_id form
 static bool is_right(enum qt_format_id format, int64_t n, float *y) {
     const struct qt_product product = {
         .n = n, .x = x, .y = y, .x_stride = X_STRIDE, .y_stride = Y_STRIDE};
-    const struct qt_problem problem = {.format = format, .m = M, .k = K};
+    const struct qt_matmul_problem problem = {.format = format, .m = M, .k = K};
     struct qt_mismatch mismatch;
     return qt_check_product(&problem, &product, blocks + 1, qt_row_bytes(format, K), 8, &mismatch);
 }

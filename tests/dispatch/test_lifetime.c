@@ -1,7 +1,7 @@
 // Packs against the lives of weights: none goes stale, none outlives its weight.
 #include "tests/dispatch/child.h"
 #include "tests/dispatch/rig.h"
-#include "variants/reference.h"
+#include "variants/matmul/reference.h"
 
 #include <pthread.h>
 #include <string.h>

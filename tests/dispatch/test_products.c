@@ -1,7 +1,7 @@
 // Which nodes the hook takes, and that it computes them right, on a real ggml.
 #include "tests/dispatch/child.h"
 #include "tests/dispatch/rig.h"
-#include "variants/reference.h"
+#include "variants/matmul/reference.h"
 
 #include <string.h>
 

@@ -32,7 +32,7 @@ static void bind_value(sqlite3_stmt *update, const struct edit *edit) {
     double real;
     memcpy(&integer, edit->value, sizeof integer);
     memcpy(&real, edit->value, sizeof real);
-    const char *variant = qt_variant_at((uint8_t)edit->value[0] % qt_variant_count())->name;
+    const char *variant = qt_matmul_variant_at((uint8_t)edit->value[0] % qt_matmul_variant_count())->name;
     switch (edit->type % 6) {
     case 0:
         sqlite3_bind_int64(update, 1, integer);
@@ -95,9 +95,9 @@ static void check_plan(const struct qt_planner *planner, struct qt_shape shape, 
     REQUIRE(plan && !isnan(plan->reward));
     for (int has_pack = 0; has_pack < 2; has_pack++)
         for (int64_t n = 1; n <= 4096; n *= 16) {
-            const struct qt_variant *variant = qt_plan_lookup(plan, has_pack, n, 2);
+            const struct qt_matmul_variant *variant = qt_plan_lookup(plan, has_pack, n, 2);
             REQUIRE(qt_plan_explain(plan, has_pack, n, 2).variant == variant);
-            REQUIRE(!variant || qt_variant_applies(variant, shape.format, allowed));
+            REQUIRE(!variant || qt_matmul_variant_applies(variant, shape.format, allowed));
             REQUIRE(!variant || variant->layout == QT_NATIVE ||
                     (has_pack && (int)variant->layout == (int)plan->hold));
         }

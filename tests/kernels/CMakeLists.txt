@@ -54,7 +54,7 @@ endif()
 if(QTUNE_PLAIN_BUILD)
   add_executable(faulty_kernel_qtune ${PROJECT_SOURCE_DIR}/tuner/main.c faulty_variant.c)
   target_link_libraries(faulty_kernel_qtune PRIVATE qt_tuner)
-  target_link_options(faulty_kernel_qtune PRIVATE LINKER:--wrap=qt_variant_at)
+  target_link_options(faulty_kernel_qtune PRIVATE LINKER:--wrap=qt_matmul_variant_at)
   add_test(NAME verify COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
            ${CMAKE_CURRENT_SOURCE_DIR}/test_verify.py)
   set_tests_properties(verify PROPERTIES TIMEOUT 900 ENVIRONMENT

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "variants/reference.h"
+#include "variants/matmul/reference.h"
 
 enum { GRID_BYTES = 8 };
 

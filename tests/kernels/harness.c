@@ -10,7 +10,7 @@
 
 #include "kernels/bytes.h"
 #include "tests/support/unit.h"
-#include "variants/team.h"
+#include "variants/matmul/driver.h"
 
 enum { MAX_THREADS = 64, GAP = 3, ROW_GAP = 6, UNTOUCHED = 0xff };
 
@@ -25,8 +25,8 @@ static void name_the_culprit(int number) {
 }
 
 struct member {
-    const struct qt_variant *variant;
-    const struct qt_problem *problem;
+    const struct qt_matmul_variant *variant;
+    const struct qt_matmul_problem *problem;
     struct qt_workspace *workspace;
     int ith, nth;
     pthread_t thread;
@@ -34,12 +34,13 @@ struct member {
 
 static void *run_member(void *argument) {
     const struct member *m = argument;
-    qt_run(m->variant, m->problem, m->workspace, m->ith, m->nth);
+    qt_matmul_run(m->variant, m->problem, m->workspace, m->ith, m->nth);
     return NULL;
 }
 
-static void run_members(const struct qt_variant *variant, const struct qt_problem *problem,
-                        struct qt_workspace *workspace, int threads) {
+static void run_members(const struct qt_matmul_variant *variant,
+                        const struct qt_matmul_problem *problem, struct qt_workspace *workspace,
+                        int threads) {
     struct member members[MAX_THREADS];
     pthread_attr_t small_stack;
     pthread_attr_init(&small_stack);
@@ -57,12 +58,13 @@ static void run_members(const struct qt_variant *variant, const struct qt_proble
     pthread_attr_destroy(&small_stack);
 }
 
-void run_on_threads(const struct qt_variant *variant, const struct qt_problem *problem,
-                    struct qt_workspace *workspace, int threads) {
+void run_on_threads(const struct qt_matmul_variant *variant,
+                    const struct qt_matmul_problem *problem, struct qt_workspace *workspace,
+                    int threads) {
     assert_in_range(threads, 1, MAX_THREADS);
-    assert_true(qt_workspace_reserve(workspace, variant, problem->format, problem->k, threads));
+    assert_true(qt_matmul_reserve(workspace, variant, problem->format, problem->k, threads));
     (void)snprintf(running, sizeof running, "%s on %s, m = %d, k = %d, n = %d, %d threads\n",
-                   variant->name, qt_formats[problem->format].name, (int)problem->m,
+                   variant->candidate.name, qt_formats[problem->format].name, (int)problem->m,
                    (int)problem->k, problem->product_count ? (int)problem->products->n : 0,
                    threads);
     // cmocka's own handlers jump to the main thread's stack, from whichever thread faults.
@@ -127,8 +129,9 @@ void trial_free(struct trial *t) {
 
 void trial_expect(struct trial *t) {
     for (int64_t i = 0; i < t->m * t->n; i++)
-        t->expected[i] = qt_reference(t->format, t->weights[QT_NATIVE] + i % t->m * t->row_stride,
-                                      t->x + i / t->m * t->x_stride, t->k);
+        t->expected[i] =
+            qt_matmul_reference(t->format, t->weights[QT_NATIVE] + i % t->m * t->row_stride,
+                                t->x + i / t->m * t->x_stride, t->k);
 }
 
 const void *trial_weights(struct trial *t, enum qt_layout layout) {
@@ -178,7 +181,7 @@ static struct qt_workspace *the_workspace(void) {
     return workspace;
 }
 
-static void run_and_check(struct trial *t, const struct qt_variant *variant, int64_t rows,
+static void run_and_check(struct trial *t, const struct qt_matmul_variant *variant, int64_t rows,
                           int64_t columns, int threads) {
     const int64_t first = t->n - columns;
     const struct qt_product product = {.weights = trial_weights(t, variant->layout),
@@ -187,34 +190,34 @@ static void run_and_check(struct trial *t, const struct qt_variant *variant, int
                                        .y = t->y + first * t->y_stride,
                                        .x_stride = t->x_stride,
                                        .y_stride = t->y_stride};
-    const struct qt_problem problem = {t->format, rows, t->k, t->row_stride, &product, 1, 0};
+    const struct qt_matmul_problem problem = {t->format, rows, t->k, t->row_stride, &product, 1, 0};
     memset(t->y, UNTOUCHED, y_bytes(t));
     run_on_threads(variant, &problem, the_workspace(), threads);
     check_outputs(t, rows, first);
 }
 
-void trial_run(struct trial *t, const struct qt_variant *variant, int threads) {
+void trial_run(struct trial *t, const struct qt_matmul_variant *variant, int threads) {
     run_and_check(t, variant, t->m, t->n, threads);
 }
 
-void trial_run_part(struct trial *t, const struct qt_variant *variant, int64_t rows,
+void trial_run_part(struct trial *t, const struct qt_matmul_variant *variant, int64_t rows,
                     int64_t columns) {
     run_and_check(t, variant, rows, columns, 1);
 }
 
 // What the variant before left in the scratch could stand in for what this one fails to write.
-static void fill_scratch(const struct trial *t, const struct qt_variant *variant, int threads,
-                         int byte) {
+static void fill_scratch(const struct trial *t, const struct qt_matmul_variant *variant,
+                         int threads, int byte) {
     struct qt_workspace *workspace = the_workspace();
-    assert_true(qt_workspace_reserve(workspace, variant, t->format, t->k, threads));
-    const struct qt_scratch scratch = qt_scratch_of(variant, t->format, t->k);
+    assert_true(qt_matmul_reserve(workspace, variant, t->format, t->k, threads));
+    const struct qt_matmul_scratch scratch = qt_matmul_scratch_of(variant, t->format, t->k);
     const int64_t tiles = QT_DIV_UP(t->n, variant->kernels[t->format].columns);
     memset(workspace->shared, byte, QT_MIN(tiles, scratch.tiles) * scratch.tile_bytes);
     for (int ith = 0; ith < threads; ith++)
         memset(workspace->own + ith * workspace->own_bytes, byte, scratch.own_bytes);
 }
 
-void trial_run_twice(struct trial *t, const struct qt_variant *variant, int threads) {
+void trial_run_twice(struct trial *t, const struct qt_matmul_variant *variant, int threads) {
     void *alone = guarded_new(y_bytes(t), GUARD_AFTER);
     fill_scratch(t, variant, 1, 0xff);
     trial_run(t, variant, 1);

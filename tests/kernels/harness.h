@@ -2,11 +2,12 @@
 #pragma once
 
 #include "tests/kernels/guarded.h"
-#include "variants/reference.h"
+#include "variants/matmul/reference.h"
 
 // Calls qt_run on `threads` threads.
-void run_on_threads(const struct qt_variant *variant, const struct qt_problem *problem,
-                    struct qt_workspace *workspace, int threads);
+void run_on_threads(const struct qt_matmul_variant *variant,
+                    const struct qt_matmul_problem *problem, struct qt_workspace *workspace,
+                    int threads);
 
 // A value that is not finite asks for any such value. Else an infinite tolerance accepts anything.
 bool is_as_expected(float got, struct qt_expected expected);
@@ -36,11 +37,11 @@ void trial_expect(struct trial *trial);
 const void *trial_weights(struct trial *trial, enum qt_layout layout);
 
 // Fails the test on an output that is not as expected, or on a write beside the outputs.
-void trial_run(struct trial *trial, const struct qt_variant *variant, int threads);
+void trial_run(struct trial *trial, const struct qt_matmul_variant *variant, int threads);
 
 // The same for only the first `rows` rows and the last `columns` columns, on one thread.
-void trial_run_part(struct trial *trial, const struct qt_variant *variant, int64_t rows,
+void trial_run_part(struct trial *trial, const struct qt_matmul_variant *variant, int64_t rows,
                     int64_t columns);
 
 // On one thread and on `threads`, with different rubbish in the scratch: the bits must be the same.
-void trial_run_twice(struct trial *trial, const struct qt_variant *variant, int threads);
+void trial_run_twice(struct trial *trial, const struct qt_matmul_variant *variant, int threads);

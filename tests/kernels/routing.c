@@ -28,8 +28,9 @@ static void check_outputs(const struct trial *t, const struct routing *routing,
                 if (!is_as_expected(y[row], expected[row]))
                     fail_msg("%s on %s, m = %d, %d threads: product %d of %d, row %d of column "
                              "%d is %.9g, not %.9g",
-                             run->variant->name, qt_formats[t->format].name, run->m, run->threads,
-                             p, routing->products, row, c, y[row], expected[row].value);
+                             run->variant->candidate.name, qt_formats[t->format].name, run->m,
+                             run->threads, p, routing->products, row, c, y[row],
+                             expected[row].value);
             assert_int_equal(qt_load32(y - 1), UINT32_MAX);
         }
     }
@@ -62,8 +63,8 @@ void run_routed(struct trial *t, const struct routing *routing, struct routed_ru
                                           .x_offsets = x_offsets + at,
                                           .y_offsets = y_offsets + at};
     }
-    const struct qt_problem problem = {t->format,         run.m,  t->k, t->row_stride, products,
-                                       routing->products, run.tag};
+    const struct qt_matmul_problem problem = {
+        t->format, run.m, t->k, t->row_stride, products, routing->products, run.tag};
     run_on_threads(run.variant, &problem, run.workspace, run.threads);
     check_outputs(t, routing, &run, products);
     guarded_free(y, y_bytes);

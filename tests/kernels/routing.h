@@ -14,7 +14,7 @@ struct routing {
 };
 
 struct routed_run {
-    const struct qt_variant *variant;
+    const struct qt_matmul_variant *variant;
     struct qt_workspace *workspace;
     int m, threads;
     uint64_t tag;

@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "variants/catalog.h"
+#include "variants/matmul/listing.h"
 
 static const char *variant_pattern = "*", *format_pattern = "*";
 
@@ -10,9 +10,10 @@ static bool matches(const char *pattern, const char *name) {
     return fnmatch(pattern, name, FNM_CASEFOLD | FNM_EXTMATCH) == 0;
 }
 
-const struct qt_variant *next_variant(enum qt_format_id format, int *index) {
-    for (const struct qt_variant *v; (v = qt_variant_at((*index)++));)
-        if (qt_variant_applies(v, format, ~0u) && matches(variant_pattern, v->name))
+const struct qt_matmul_variant *next_variant(enum qt_format_id format, int *index) {
+    for (const struct qt_matmul_variant *v; (v = qt_matmul_variant_at((*index)++));)
+        if (qt_matmul_variant_applies(v, format, ~0u) &&
+            matches(variant_pattern, v->candidate.name))
             return v;
     return NULL;
 }
@@ -26,7 +27,7 @@ int next_format(int format) {
 
 static void print_left_out(void) {
     uint32_t needed = 0;
-    for (const struct qt_listing *listing = qt_listings; listing->name; listing++)
+    for (const struct qt_matmul_listing *listing = qt_matmul_listings; listing->name; listing++)
         needed |= listing->features;
     const uint32_t missing = needed & ~qt_cpu_features();
     if (!missing)

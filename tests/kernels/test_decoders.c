@@ -14,9 +14,9 @@
 #include "kernels/bytes.h"
 #include "kernels/formats/grids.h"
 #include "tests/support/unit.h"
-#include "variants/reference.h"
+#include "variants/matmul/reference.h"
 
-enum { WEIGHTS = 1024 * QT_STRIP };
+enum { WEIGHTS = 1024 * QT_SUPERBLOCK };
 
 typedef void dequantizer(const void *blocks, float *out, int64_t weights);
 
@@ -36,11 +36,11 @@ static bool is_same(float a, float b) {
 
 // The check itself: the first weight that qtune decodes to something other than `wanted`, or -1.
 static int first_difference(enum qt_format_id format, float *got) {
-    for (int start = 0; start < WEIGHTS; start += QT_STRIP) {
-        float strip[QT_STRIP];
-        qt_dequantize(format, blocks + qt_row_bytes(format, start), QT_STRIP, strip);
-        for (int i = 0; i < QT_STRIP; i++) {
-            *got = strip[i];
+    for (int start = 0; start < WEIGHTS; start += QT_SUPERBLOCK) {
+        float superblock[QT_SUPERBLOCK];
+        qt_dequantize(format, blocks + qt_row_bytes(format, start), QT_SUPERBLOCK, superblock);
+        for (int i = 0; i < QT_SUPERBLOCK; i++) {
+            *got = superblock[i];
             if (!is_same(*got, wanted[start + i]))
                 return start + i;
         }
@@ -169,19 +169,19 @@ static void the_blocks_reach_the_limits_in_the_format_table_and_no_further(void 
         int least = 0, largest = 0, largest_sub = 0, least_sub = 0, byte_scales = 0;
         bool seen[256] = {false};
         draw_blocks(format);
-        for (int start = 0; start < WEIGHTS; start += QT_STRIP) {
+        for (int start = 0; start < WEIGHTS; start += QT_SUPERBLOCK) {
             struct qt_block block;
-            qt_decode(format, blocks + qt_row_bytes(format, start), QT_STRIP, &block);
-            for (int i = 0; i < QT_STRIP; i++) {
+            qt_decode(format, blocks + qt_row_bytes(format, start), QT_SUPERBLOCK, &block);
+            for (int i = 0; i < QT_SUPERBLOCK; i++) {
                 assert_true(block.codes[i] < 1 << f->code_bits);
                 least = QT_MIN(least, qt_value(f, block.codes[i]));
                 largest = QT_MAX(largest, abs(qt_value(f, block.codes[i])));
             }
-            for (int g = 0; f->group && g < QT_STRIP / f->group; g++) {
+            for (int g = 0; f->group && g < QT_SUPERBLOCK / f->group; g++) {
                 least_sub = QT_MIN(least_sub, block.sub[g]);
                 largest_sub = QT_MAX(largest_sub, abs(block.sub[g]));
             }
-            for (int s = 0; f->scale_type != QT_SCALE_F16 && s < QT_STRIP / f->span; s++) {
+            for (int s = 0; f->scale_type != QT_SCALE_F16 && s < QT_SUPERBLOCK / f->span; s++) {
                 byte_scales += !seen[block.scale[s]];
                 seen[block.scale[s]] = true;
             }

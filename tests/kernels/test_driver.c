@@ -8,29 +8,29 @@
 #include "tests/kernels/routing.h"
 #include "tests/kernels/selection.h"
 #include "tests/support/unit.h"
-#include "variants/driver.h"
+#include "variants/matmul/driver.h"
 
 // These loops know nothing of formats, so one for each variant is enough.
 struct subject {
-    struct qt_variant variant; // a copy, which a test may change
+    struct qt_matmul_variant variant; // a copy, which a test may change
     enum qt_format_id format;
     struct qt_kernel *kernel;
     int block;
     struct qt_workspace *workspace;
 };
 
-static bool is_selected(const struct qt_variant *variant, enum qt_format_id format) {
-    const struct qt_variant *v;
+static bool is_selected(const struct qt_matmul_variant *variant, enum qt_format_id format) {
+    const struct qt_matmul_variant *v;
     for (int i = 0; (v = next_variant(format, &i)) && v != variant;)
         continue;
     return v;
 }
 
 static void for_each_variant(void (*test)(struct subject *)) {
-    for (int i = 0; i < qt_variant_count(); i++) {
-        struct subject s = {*qt_variant_at(i), .block = 0};
+    for (int i = 0; i < qt_matmul_variant_count(); i++) {
+        struct subject s = {*qt_matmul_variant_at(i), .block = 0};
         for (int format = -1; (format = next_format(format)) >= 0;) {
-            if (is_selected(qt_variant_at(i), format) &&
+            if (is_selected(qt_matmul_variant_at(i), format) &&
                 (!s.block || qt_formats[format].block <= s.block)) {
                 s.format = format;
                 s.block = qt_formats[format].block;
@@ -111,36 +111,36 @@ TEST_EACH_VARIANT(more_experts_than_a_round_holds) {
 
 TEST_EACH_VARIANT(more_columns_than_a_round_holds) {
     struct trial t = expected_trial(s, 3, 1100, s->block);
-    assert_true(qt_scratch_of(&s->variant, s->format, t.k).tiles * s->kernel->columns < t.n);
+    assert_true(qt_matmul_scratch_of(&s->variant, s->format, t.k).tiles * s->kernel->columns < t.n);
     trial_run_twice(&t, &s->variant, 3);
     trial_free(&t);
 }
 
 static struct qt_kernel real; // the kernel behind a test's own functions
 
-enum { HUGE_STRIP = 4 << 20 };
+enum { HUGE_SUPERBLOCK = 4 << 20 };
 
 static void quantize_far_apart(const struct qt_format *f, const float *const *x, int columns,
                                int depth, void *out) {
-    for (int start = 0; start < depth; start += QT_STRIP) {
-        const float *strip[QT_MAX_COLUMNS];
+    for (int start = 0; start < depth; start += QT_SUPERBLOCK) {
+        const float *superblock[QT_MAX_COLUMNS];
         for (int c = 0; c < columns; c++)
-            strip[c] = x[c] + start;
-        real.quantize(f, strip, columns, QT_MIN(depth - start, QT_STRIP),
-                      (uint8_t *)out + start / QT_STRIP * HUGE_STRIP);
+            superblock[c] = x[c] + start;
+        real.quantize(f, superblock, columns, QT_MIN(depth - start, QT_SUPERBLOCK),
+                      (uint8_t *)out + start / QT_SUPERBLOCK * HUGE_SUPERBLOCK);
     }
 }
 
-// Rounds are short for a very large k. Strips that claim as many bytes have the same effect, as
-// long as no job spans two.
-TEST_EACH_VARIANT(short_rounds_of_several_slabs_and_stacks) {
-    s->variant.depth = QT_MIN(s->variant.depth, QT_STRIP);
+// Rounds are short for a very large k. Superblocks that claim as many bytes have the same effect,
+// as long as no job spans two.
+TEST_EACH_VARIANT(short_rounds_of_several_panels_and_stacks) {
+    s->variant.depth = QT_MIN(s->variant.depth, QT_SUPERBLOCK);
     real = *s->kernel;
     s->kernel->quantize = quantize_far_apart;
-    s->kernel->activation_bytes = HUGE_STRIP;
+    s->kernel->activation_bytes = HUGE_SUPERBLOCK;
     const int n = 3 * s->kernel->columns + 1, m = s->variant.stack * s->kernel->rows + 1;
-    struct trial t = expected_trial(s, m, n, (real.unpack ? QT_STRIP : 0) + s->block);
-    assert_true(qt_scratch_of(&s->variant, s->format, t.k).tiles * s->kernel->columns < n);
+    struct trial t = expected_trial(s, m, n, (real.unpack ? QT_SUPERBLOCK : 0) + s->block);
+    assert_true(qt_matmul_scratch_of(&s->variant, s->format, t.k).tiles * s->kernel->columns < n);
     const struct routing routing = dense_routing(n);
     run(s, &t, &routing, m, 1, 1);
     run(s, &t, &routing, 1, 1, 1); // the scratch holds only the last round
@@ -169,8 +169,8 @@ static int count(struct subject *s, struct trial *t, const struct routing *routi
 
 TEST_EACH_VARIANT(activations_are_quantized_once_for_a_tag_and_no_longer) {
     struct trial t = expected_trial(s, 17, 5, s->block);
-    struct trial deeper = expected_trial(s, 1, 5, QT_STRIP + s->block);
-    assert_true(qt_workspace_reserve(s->workspace, &s->variant, s->format, deeper.k, 3));
+    struct trial deeper = expected_trial(s, 1, 5, QT_SUPERBLOCK + s->block);
+    assert_true(qt_matmul_reserve(s->workspace, &s->variant, s->format, deeper.k, 3));
     const struct routing none = dense_routing(0);
     for (int n = 1; n <= 5; n += 4) {
         const struct routing dense = dense_routing(n);
@@ -191,7 +191,7 @@ TEST_EACH_VARIANT(activations_are_quantized_once_for_a_tag_and_no_longer) {
         assert_true(count(s, &deeper, &dense, 1, 3, 2) >= n);
 
         // Growing moves the scratch.
-        assert_true(qt_workspace_reserve(s->workspace, &s->variant, s->format, t.k, 4 + n));
+        assert_true(qt_matmul_reserve(s->workspace, &s->variant, s->format, t.k, 4 + n));
         assert_true(count(s, &deeper, &dense, 1, 3, 2) >= n);
     }
     trial_free(&t);
@@ -212,11 +212,11 @@ static bool claim_the_same_activations(const struct qt_kernel *a, const struct q
 }
 
 // The first pair in the registry that claims the kernel's activations.
-static const struct qt_variant *first_alike(const struct qt_kernel *kernel, int *format) {
+static const struct qt_matmul_variant *first_alike(const struct qt_kernel *kernel, int *format) {
     for (int i = 0;; i++) {
-        const struct qt_variant *v = qt_variant_at(i);
+        const struct qt_matmul_variant *v = qt_matmul_variant_at(i);
         for (*format = 0; *format < QT_FORMAT_COUNT; ++*format)
-            if (qt_variant_applies(v, *format, ~0u) &&
+            if (qt_matmul_variant_applies(v, *format, ~0u) &&
                 claim_the_same_activations(&v->kernels[*format], kernel))
                 return v;
     }
@@ -225,7 +225,7 @@ static const struct qt_variant *first_alike(const struct qt_kernel *kernel, int 
 // Q, K and V often differ in format. The second run is given NaNs, so it must use the first's work.
 static void kernels_with_one_key_read_each_other_s_activations(void **state) {
     (void)state;
-    enum { N = 3, K = 2 * QT_STRIP };
+    enum { N = 3, K = 2 * QT_SUPERBLOCK };
     static float spoilt[2 * N * K];
     memset(spoilt, 0xff, sizeof spoilt);
     struct trial trials[QT_FORMAT_COUNT];
@@ -239,11 +239,11 @@ static void kernels_with_one_key_read_each_other_s_activations(void **state) {
     const struct routing routing = dense_routing(N);
     struct qt_workspace *workspace = qt_workspace_new();
     for (int format = -1; (format = next_format(format)) >= 0;) {
-        const struct qt_variant *v;
+        const struct qt_matmul_variant *v;
         for (int i = 0, other; (v = next_variant(format, &i));) {
-            const struct qt_variant *first = first_alike(&v->kernels[format], &other);
+            const struct qt_matmul_variant *first = first_alike(&v->kernels[format], &other);
             const uint64_t tag = 1 + format + (uint64_t)i * QT_FORMAT_COUNT;
-            assert_true(qt_workspace_reserve(workspace, v, format, K, 1));
+            assert_true(qt_matmul_reserve(workspace, v, format, K, 1));
             run_routed(&trials[other], &routing,
                        (struct routed_run){first, workspace, 2, 1, tag, NULL});
             run_routed(&trials[format], &routing,
@@ -259,10 +259,10 @@ static void kernels_with_one_key_read_each_other_s_activations(void **state) {
 static void scratch_is_bounded(void **state) {
     (void)state;
     for (int format = -1; (format = next_format(format)) >= 0;) {
-        const struct qt_variant *v;
+        const struct qt_matmul_variant *v;
         for (int i = 0; (v = next_variant(format, &i));) {
-            for (int64_t k = QT_STRIP; k <= QT_MAX_DEPTH; k *= 2) {
-                const struct qt_scratch s = qt_scratch_of(v, format, k);
+            for (int64_t k = QT_SUPERBLOCK; k <= QT_MAX_DEPTH; k *= 2) {
+                const struct qt_matmul_scratch s = qt_matmul_scratch_of(v, format, k);
                 assert_in_range(s.tile_bytes, 1, k * v->kernels[format].columns * 8);
                 assert_in_range(s.tiles * s.tile_bytes, s.tile_bytes, s.tile_bytes + (12 << 20));
                 assert_in_range(s.own_bytes, s.tile_bytes, s.tile_bytes + (2 << 20));
@@ -290,10 +290,11 @@ static void stall_and_multiply(const struct qt_job *job) {
     real.multiply(job);
 }
 
-static void drive_and_sign_off(const struct qt_variant *variant, const struct qt_problem *problem,
+static void drive_and_sign_off(const struct qt_matmul_variant *variant,
+                               const struct qt_matmul_problem *problem,
                                struct qt_workspace *workspace, int ith, int nth) {
     stalled = false;
-    qt_drive(variant, problem, workspace, ith, nth);
+    qt_matmul_drive(variant, problem, workspace, ith, nth);
     team.threads_at_work--;
 }
 
@@ -322,7 +323,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_column_that_one_product_repeats_stays_where_the_next_run_looks),
         cmocka_unit_test(more_experts_than_a_round_holds),
         cmocka_unit_test(more_columns_than_a_round_holds),
-        cmocka_unit_test(short_rounds_of_several_slabs_and_stacks),
+        cmocka_unit_test(short_rounds_of_several_panels_and_stacks),
         cmocka_unit_test(activations_are_quantized_once_for_a_tag_and_no_longer),
         cmocka_unit_test(the_experts_of_one_token_share_its_quantized_column),
         cmocka_unit_test(kernels_with_one_key_read_each_other_s_activations),

@@ -62,12 +62,12 @@ static void the_reference_is_the_product_of_quantized_operands_with_the_stated_b
     (void)state;
     for (int format = 0; format < QT_FORMAT_COUNT; format++) {
         const struct qt_format *f = &qt_formats[format];
-        struct trial t = trial_new(format, 1, 1, 2 * QT_STRIP + f->block);
+        struct trial t = trial_new(format, 1, 1, 2 * QT_SUPERBLOCK + f->block);
         double sum = 0, size = 0;
         for (int start = 0; start < t.k; start += f->block) {
             struct qt_block block;
             qt_decode(format, t.weights[QT_NATIVE] + qt_row_bytes(format, start), f->block, &block);
-            int8_t q[QT_STRIP];
+            int8_t q[QT_SUPERBLOCK];
             double x_scale = 0;
             for (int i = 0; i < f->block; i++) {
                 if (i % f->activation_block == 0)
@@ -91,9 +91,9 @@ static void the_product_check_finds_one_wrong_output(void **state) {
     (void)state;
     struct trial t = trial_new(QT_Q4_0, 9, 5, 64);
     trial_expect(&t);
-    trial_run(&t, qt_default_variant(t.format, QT_NATIVE, t.n, 0, false), 1);
+    trial_run(&t, qt_matmul_default_variant(t.format, QT_NATIVE, t.n, 0, false), 1);
     const struct qt_product product = {NULL, t.n, t.x, t.y, t.x_stride, t.y_stride, NULL, NULL};
-    const struct qt_problem problem = {.format = t.format, .m = t.m, .k = t.k};
+    const struct qt_matmul_problem problem = {.format = t.format, .m = t.m, .k = t.k};
     const void *weights = t.weights[QT_NATIVE];
     struct qt_mismatch found;
     assert_true(qt_check_product(&problem, &product, weights, t.row_stride, 0, &found));

@@ -3,17 +3,17 @@
 
 #include "tests/kernels/harness.h"
 #include "tests/support/unit.h"
-#include "variants/registry.h"
+#include "variants/matmul/listing.h"
 
 static const int widths[] = {1, 2, 3, 4, 5, 7, 8, 9, 16, 17, 32, 33, 512, 1 << 20};
 
-static bool is_runnable(const struct qt_listing *listing) {
+static bool is_runnable(const struct qt_matmul_listing *listing) {
     return !(listing->features & ~qt_cpu_features());
 }
 
 static void every_listing_becomes_variants_for_all_that_it_takes(void **state) {
     (void)state;
-    for (const struct qt_listing *listing = qt_listings; listing->name; listing++) {
+    for (const struct qt_matmul_listing *listing = qt_matmul_listings; listing->name; listing++) {
         int found = 0;
         for (int layout = 0; is_runnable(listing) && layout < QT_LAYOUT_COUNT; layout++) {
             for (int format = 0; format < QT_FORMAT_COUNT; format++) {
@@ -21,7 +21,8 @@ static void every_listing_becomes_variants_for_all_that_it_takes(void **state) {
                 if (!(listing->layouts & QT_BIT(layout)) ||
                     !listing->lookup(&qt_formats[format], &kernel))
                     continue;
-                const struct qt_variant *v = qt_variant_listed(listing->name, layout, format, ~0u);
+                const struct qt_matmul_variant *v =
+                    qt_matmul_variant_listed(listing->name, layout, format, ~0u);
                 if (!v || v->kernels[format].multiply != kernel.multiply)
                     fail_msg("%s lost %s", listing->name, qt_formats[format].name);
                 found++;
@@ -31,54 +32,57 @@ static void every_listing_becomes_variants_for_all_that_it_takes(void **state) {
             fail_msg("%s takes no format", listing->name);
     }
     // They come last, and so are the first to be lost from a full registry.
-    assert_non_null(qt_variant_named("rowdot/portable/1x4-native"));
+    assert_non_null(qt_matmul_variant_named("rowdot/portable/1x4-native"));
 }
 
 static void names_are_whole_and_unique(void **state) {
     (void)state;
-    for (int i = 0; i < qt_variant_count(); i++) {
-        const struct qt_variant *v = qt_variant_at(i);
-        assert_ptr_equal(qt_variant_named(v->name), v);
-        assert_string_equal(strrchr(v->name, '-') + 1, qt_layout_name(v->layout));
-        assert_ptr_equal(strchr(strchr(v->name, '/') + 1, '/'), strrchr(v->name, '/'));
+    for (int i = 0; i < qt_matmul_variant_count(); i++) {
+        const struct qt_matmul_variant *v = qt_matmul_variant_at(i);
+        assert_ptr_equal(qt_matmul_variant_named(v->candidate.name), v);
+        assert_string_equal(strrchr(v->candidate.name, '-') + 1,
+                            qt_hold_name((enum qt_hold)v->layout));
+        assert_ptr_equal(strchr(strchr(v->candidate.name, '/') + 1, '/'),
+                         strrchr(v->candidate.name, '/'));
     }
-    assert_null(qt_variant_at(-1));
-    assert_null(qt_variant_at(qt_variant_count()));
-    assert_null(qt_variant_named(QT_HANDOFF_HOST));
+    assert_null(qt_matmul_variant_at(-1));
+    assert_null(qt_matmul_variant_at(qt_matmul_variant_count()));
+    assert_null(qt_matmul_variant_named(QT_HANDOFF_HOST));
 }
 
-static bool keeps_the_rules_of_kernel_h(const struct qt_variant *v, const struct qt_kernel *k) {
+static bool keeps_the_rules_of_kernel_h(const struct qt_matmul_variant *v,
+                                        const struct qt_kernel *k) {
     return k->rows > 0 && k->rows % QT_TILE_ROWS == 0 && k->rows <= QT_MAX_TILES * QT_TILE_ROWS &&
            k->columns > 0 && k->columns <= QT_MAX_COLUMNS && k->activation_bytes % QT_LINE == 0 &&
            (!k->unpack ||
-            (k->panel_bytes % QT_LINE == 0 && v->depth > 0 && v->depth % QT_STRIP == 0));
+            (k->panel_bytes % QT_LINE == 0 && v->depth > 0 && v->depth % QT_SUPERBLOCK == 0));
 }
 
 static void descriptors_are_well_formed(void **state) {
     (void)state;
-    for (int i = 0; i < qt_variant_count(); i++) {
-        const struct qt_variant *v = qt_variant_at(i);
-        assert_int_equal(v->features & ~qt_cpu_features(), 0);
-        assert_true(!v->max_columns || v->min_columns <= v->max_columns);
+    for (int i = 0; i < qt_matmul_variant_count(); i++) {
+        const struct qt_matmul_variant *v = qt_matmul_variant_at(i);
+        assert_int_equal(v->candidate.features & ~qt_cpu_features(), 0);
+        assert_true(!v->candidate.max_n || v->candidate.min_n <= v->candidate.max_n);
         for (int format = 0; format < QT_FORMAT_COUNT; format++)
-            if (qt_variant_applies(v, format, ~0u) &&
+            if (qt_matmul_variant_applies(v, format, ~0u) &&
                 !keeps_the_rules_of_kernel_h(v, &v->kernels[format]))
-                fail_msg("%s on %s", v->name, qt_formats[format].name);
+                fail_msg("%s on %s", v->candidate.name, qt_formats[format].name);
     }
 }
 
 // A row with a misspelt name would be passed over in silence.
 static void every_default_names_a_listing(void **state) {
     (void)state;
-    for (const struct qt_default *row = qt_defaults; row->name; row++) {
+    for (const struct qt_matmul_default *row = qt_matmul_defaults; row->name; row++) {
         bool known = strcmp(row->name, QT_HANDOFF_VECDOT) == 0;
-        for (const struct qt_listing *listing = qt_listings; listing->name; listing++)
+        for (const struct qt_matmul_listing *listing = qt_matmul_listings; listing->name; listing++)
             known |=
                 strcmp(listing->name, row->name) == 0 && listing->layouts & QT_BIT(row->layout);
         for (int format = 0; format < QT_FORMAT_COUNT; format++)
-            known |= qt_variant_listed(row->name, row->layout, format, 0) != NULL;
+            known |= qt_matmul_variant_listed(row->name, row->layout, format, 0) != NULL;
         if (!known)
-            fail_msg("no listing %s is %s", row->name, qt_layout_name(row->layout));
+            fail_msg("no listing %s is %s", row->name, qt_hold_name((enum qt_hold)row->layout));
     }
 }
 
@@ -86,10 +90,10 @@ enum supply { NO_VARIANT, ONLY_PORTABLE, VECTOR_KERNELS };
 
 static enum supply supply_of(enum qt_format_id format, enum qt_layout layout, uint32_t allowed) {
     enum supply supply = NO_VARIANT;
-    for (int i = 0; i < qt_variant_count(); i++) {
-        const struct qt_variant *v = qt_variant_at(i);
-        if (v->layout == layout && qt_variant_applies(v, format, allowed))
-            supply = QT_MAX(supply, v->features ? VECTOR_KERNELS : ONLY_PORTABLE);
+    for (int i = 0; i < qt_matmul_variant_count(); i++) {
+        const struct qt_matmul_variant *v = qt_matmul_variant_at(i);
+        if (v->layout == layout && qt_matmul_variant_applies(v, format, allowed))
+            supply = QT_MAX(supply, v->candidate.features ? VECTOR_KERNELS : ONLY_PORTABLE);
     }
     return supply;
 }
@@ -97,20 +101,24 @@ static enum supply supply_of(enum qt_format_id format, enum qt_layout layout, ui
 static void check_default(enum qt_format_id format, enum qt_layout layout, int n,
                           const struct qt_isa *isa) {
     const enum supply supply = supply_of(format, layout, isa->allowed);
-    const struct qt_variant *alone = qt_default_variant(format, layout, n, isa->allowed, false);
-    const struct qt_variant *hosted = qt_default_variant(format, layout, n, isa->allowed, true);
+    const struct qt_matmul_variant *alone =
+        qt_matmul_default_variant(format, layout, n, isa->allowed, false);
+    const struct qt_matmul_variant *hosted =
+        qt_matmul_default_variant(format, layout, n, isa->allowed, true);
     if (supply == NO_VARIANT) {
         assert_int_equal(layout, QT_EXPANDED);
-        assert_true(!alone && !hosted && qt_default_layout(format, isa->allowed) != layout);
+        assert_true(!alone && !hosted && qt_matmul_default_layout(format, isa->allowed) != layout);
         return;
     }
-    if (!alone || alone->layout != layout || !qt_variant_applies(alone, format, isa->allowed) ||
-        (supply == VECTOR_KERNELS && !alone->features) || (hosted && hosted != alone))
+    if (!alone || alone->layout != layout ||
+        !qt_matmul_variant_applies(alone, format, isa->allowed) ||
+        (supply == VECTOR_KERNELS && !alone->candidate.features) || (hosted && hosted != alone))
         fail_msg("%s %s at n = %d under QTUNE_ISA=%s: %s, and with a host %s",
-                 qt_layout_name(layout), qt_formats[format].name, n, isa->name,
-                 alone ? alone->name : "nothing", hosted ? hosted->name : "the host");
-    if (hosted && layout == qt_default_layout(format, isa->allowed))
-        assert_int_not_equal(hosted->features, 0); // plain C never beats ggml
+                 qt_hold_name((enum qt_hold)layout), qt_formats[format].name, n, isa->name,
+                 alone ? alone->candidate.name : "nothing",
+                 hosted ? hosted->candidate.name : "the host");
+    if (hosted && layout == qt_matmul_default_layout(format, isa->allowed))
+        assert_int_not_equal(hosted->candidate.features, 0); // plain C never beats ggml
 }
 
 static void there_is_always_a_default_and_it_is_portable_only_for_want_of_better(void **state) {
@@ -126,7 +134,7 @@ static void some_value_of_qtune_isa_allows_every_listing(void **state) {
     (void)state;
     assert_string_equal(qt_isas[0].name, "portable");
     assert_int_equal(qt_isas[0].allowed, 0);
-    for (const struct qt_listing *listing = qt_listings; listing->name; listing++) {
+    for (const struct qt_matmul_listing *listing = qt_matmul_listings; listing->name; listing++) {
         bool allowed = false;
         for (const struct qt_isa *isa = qt_isas; isa->name; isa++)
             allowed |= !(listing->features & ~isa->allowed);
@@ -136,11 +144,10 @@ static void some_value_of_qtune_isa_allows_every_listing(void **state) {
 
 static void packs_are_little_larger_than_the_file(void **state) {
     (void)state;
-    const uint32_t dense = QT_BIT(QT_Q1_0) | QT_BIT(QT_Q2_0) | QT_BIT(QT_Q2_K) | QT_BIT(QT_Q3_K);
     for (int format = 0; format < QT_FORMAT_COUNT; format++) {
         const struct qt_format *f = &qt_formats[format];
         const double limit = 8 * f->block_bytes >= 4 * f->block ? 1.06
-                             : dense & QT_BIT(format)           ? 1.1
+                             : f->code_bits < 4 && !f->grid     ? 1.1
                                                                 : 1.65;
         const double ratio = (double)qt_matrix_bytes(format, QT_PACKED, 4096, 4096) /
                              (double)qt_matrix_bytes(format, QT_NATIVE, 4096, 4096);
@@ -153,7 +160,7 @@ static void packs_are_little_larger_than_the_file(void **state) {
 static void packing_writes_every_byte_alike_in_any_number_of_shares(void **state) {
     (void)state;
     for (int format = 0; format < QT_FORMAT_COUNT; format++) {
-        struct trial t = trial_new(format, 35, 1, QT_STRIP + qt_formats[format].block);
+        struct trial t = trial_new(format, 35, 1, QT_SUPERBLOCK + qt_formats[format].block);
         for (int layout = QT_PACKED; layout <= QT_EXPANDED; layout++) {
             const size_t bytes = qt_matrix_bytes(format, layout, t.m, t.k);
             for (int shares = 1; shares <= 7; shares += 6) {

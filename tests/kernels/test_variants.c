@@ -15,7 +15,7 @@ enum { MAX_VARIANTS = 256 };
 
 // Ends the trial.
 static void run_all_variants(struct trial *trial) {
-    const struct qt_variant *v;
+    const struct qt_matmul_variant *v;
     for (int i = 0; (v = next_variant(trial->format, &i));)
         trial_run(trial, v, 1);
     trial_free(trial);
@@ -24,7 +24,7 @@ static void run_all_variants(struct trial *trial) {
 // The largest tile among the variants of a format.
 static struct qt_kernel largest_tile(enum qt_format_id format) {
     struct qt_kernel tile = {.rows = QT_TILE_ROWS, .columns = 1};
-    const struct qt_variant *v;
+    const struct qt_matmul_variant *v;
     for (int i = 0; (v = next_variant(format, &i));) {
         tile.rows = QT_MAX(tile.rows, v->kernels[format].rows);
         tile.columns = QT_MAX(tile.columns, v->kernels[format].columns);
@@ -37,15 +37,15 @@ static void one_hot_activations_read_every_weight_back(void **state) {
     (void)state;
     for (int format = -1; (format = next_format(format)) >= 0;) {
         const struct qt_format *f = &qt_formats[format];
-        struct trial t = trial_new(format, largest_tile(format).rows, QT_STRIP, QT_STRIP);
+        struct trial t = trial_new(format, largest_tile(format).rows, QT_SUPERBLOCK, QT_SUPERBLOCK);
         for (int column = 0; column < t.n; column++) {
             memset(t.x + column * t.x_stride, 0, t.k * sizeof(float));
             t.x[column * t.x_stride + column] = 127;
         }
         for (int row = 0; row < t.m; row++) {
             struct qt_block block;
-            qt_decode(format, t.weights[QT_NATIVE] + row * t.row_stride, QT_STRIP, &block);
-            for (int j = 0; j < QT_STRIP; j++) {
+            qt_decode(format, t.weights[QT_NATIVE] + row * t.row_stride, QT_SUPERBLOCK, &block);
+            for (int j = 0; j < QT_SUPERBLOCK; j++) {
                 const double scale = qt_block_scale(f, &block, j), min = qt_block_min(f, &block, j);
                 const int value = qt_value(f, block.codes[j]);
                 const double size = fabs(scale) * (fabs((double)value) + f->offset) + fabs(min);
@@ -53,7 +53,7 @@ static void one_hot_activations_read_every_weight_back(void **state) {
                     (struct qt_expected){127 * (scale * value - min), 127 * size * 0x1p-22};
             }
         }
-        const struct qt_variant *v;
+        const struct qt_matmul_variant *v;
         for (int i = 0; (v = next_variant(format, &i));)
             trial_run_part(&t, v, v->kernels[format].rows, t.n);
         trial_free(&t);
@@ -88,7 +88,7 @@ static void every_count_of_columns_and_of_row_tiles(void **state) {
         const struct qt_kernel tile = largest_tile(format);
         struct trial t =
             trial_new_spaced(format, tile.rows, tile.columns, QT_MAX(qt_formats[format].block, 64));
-        const struct qt_variant *v;
+        const struct qt_matmul_variant *v;
         trial_expect(&t);
         for (int i = 0; (v = next_variant(format, &i));) {
             const struct qt_kernel *kernel = &v->kernels[format];
@@ -111,7 +111,7 @@ static void ragged_shapes_give_the_same_bits_on_1_to_7_threads(void **state) {
         for (size_t s = 0; s < QT_COUNT(shapes); s++) {
             const int k = QT_MAX(qt_formats[format].block, 64);
             struct trial t = trial_new(format, shapes[s][0], shapes[s][1], k);
-            const struct qt_variant *v;
+            const struct qt_matmul_variant *v;
             trial_expect(&t);
             for (int i = 0; (v = next_variant(format, &i));)
                 trial_run_twice(&t, v, 2 + turns[i % MAX_VARIANTS]++ % 6);
@@ -124,8 +124,8 @@ static void sixty_four_threads_give_the_same_bits_as_one(void **state) {
     (void)state;
     bool done[MAX_VARIANTS] = {false};
     for (int format = -1; (format = next_format(format)) >= 0;) {
-        struct trial t = trial_new(format, 100, 9, QT_STRIP);
-        const struct qt_variant *v;
+        struct trial t = trial_new(format, 100, 9, QT_SUPERBLOCK);
+        const struct qt_matmul_variant *v;
         bool ready = false;
         for (int i = 0; (v = next_variant(format, &i));) {
             if (done[i % MAX_VARIANTS])
@@ -139,15 +139,15 @@ static void sixty_four_threads_give_the_same_bits_as_one(void **state) {
     }
 }
 
-static void depths_from_one_block_to_several_slabs(void **state) {
+static void depths_from_one_block_to_several_panels(void **state) {
     (void)state;
     for (int format = -1; (format = next_format(format)) >= 0;) {
         const int block = qt_formats[format].block;
-        int slab = QT_STRIP;
-        const struct qt_variant *v;
+        int panel = QT_SUPERBLOCK;
+        const struct qt_matmul_variant *v;
         for (int i = 0; (v = next_variant(format, &i));)
-            slab = QT_MAX(slab, v->depth);
-        const int depths[] = {block, 96, 576, 768, 896, 2 * slab + block};
+            panel = QT_MAX(panel, v->depth);
+        const int depths[] = {block, 96, 576, 768, 896, 2 * panel + block};
         for (size_t d = 0; d < QT_COUNT(depths); d++) {
             if (depths[d] % block != 0)
                 continue;
@@ -158,21 +158,21 @@ static void depths_from_one_block_to_several_slabs(void **state) {
     }
 }
 
-// Whole tiles and ragged ones, whose sums a second slab adds to.
-static void several_tiles_by_several_slabs(void **state) {
+// Whole tiles and ragged ones, whose sums a second panel adds to.
+static void several_tiles_by_several_panels(void **state) {
     (void)state;
     for (int format = -1; (format = next_format(format)) >= 0;) {
         const struct qt_kernel tile = largest_tile(format);
-        struct trial t =
-            trial_new(format, tile.rows + 1, tile.columns + 1, QT_STRIP + qt_formats[format].block);
-        const struct qt_variant *v;
+        struct trial t = trial_new(format, tile.rows + 1, tile.columns + 1,
+                                   QT_SUPERBLOCK + qt_formats[format].block);
+        const struct qt_matmul_variant *v;
         trial_expect(&t);
         for (int i = 0; (v = next_variant(format, &i));) {
-            struct qt_variant shallow = *v;
-            shallow.depth = QT_MIN(v->depth, QT_STRIP);
+            struct qt_matmul_variant shallow = *v;
+            shallow.depth = QT_MIN(v->depth, QT_SUPERBLOCK);
             trial_run_part(&t, &shallow, v->kernels[format].rows + 1,
                            v->kernels[format].columns + 1);
-            if (v->depth > QT_STRIP) // and two strips in one slab
+            if (v->depth > QT_SUPERBLOCK) // and two superblocks in one panel
                 trial_run_part(&t, v, v->kernels[format].rows, v->kernels[format].columns);
         }
         trial_free(&t);
@@ -201,19 +201,19 @@ static void the_extreme_blocks_hold_runs_of_their_format_s_largest_value(void **
     (void)state;
     for (int format = -1; (format = next_format(format)) >= 0;) {
         const struct qt_format *f = &qt_formats[format];
-        struct trial t = extreme_trial(format, 1, QT_STRIP);
+        struct trial t = extreme_trial(format, 1, QT_SUPERBLOCK);
         int longest = 0, largest_sub = 0;
         for (int row = 0; row < t.m; row++) {
             struct qt_block block;
-            qt_decode(format, t.weights[QT_NATIVE] + row * t.row_stride, QT_STRIP, &block);
-            for (int i = 0, run = 0; i < QT_STRIP; i++) {
+            qt_decode(format, t.weights[QT_NATIVE] + row * t.row_stride, QT_SUPERBLOCK, &block);
+            for (int i = 0, run = 0; i < QT_SUPERBLOCK; i++) {
                 run = abs(qt_value(f, block.codes[i])) == f->max_value ? run + 1 : 0;
                 longest = QT_MAX(longest, run);
                 if (f->group)
                     largest_sub = QT_MAX(largest_sub, abs(block.sub[i / f->group]));
             }
         }
-        if (longest < (f->grid ? 1 : QT_STRIP) || largest_sub != f->max_sub)
+        if (longest < (f->grid ? 1 : QT_SUPERBLOCK) || largest_sub != f->max_sub)
             fail_msg("%s: a run of %d, sub-scales up to %d", f->name, longest, largest_sub);
         trial_free(&t);
     }
@@ -221,7 +221,7 @@ static void the_extreme_blocks_hold_runs_of_their_format_s_largest_value(void **
 
 static void extreme_codes_by_extreme_activations(void **state) {
     (void)state;
-    enum { K = 2 * QT_STRIP };
+    enum { K = 2 * QT_SUPERBLOCK };
     for (int format = -1; (format = next_format(format)) >= 0;) {
         struct trial t = extreme_trial(format, 8, K);
         float highest[K], lowest[K];
@@ -244,16 +244,16 @@ static void extreme_codes_by_extreme_activations(void **state) {
     }
 }
 
-// A kernel may take a shorter path where small activations cannot overflow it. Each strip here is
-// louder than the one before.
+// A kernel may take a shorter path where small activations cannot overflow it. Each superblock here
+// is louder than the one before.
 static void extreme_codes_by_activations_of_every_loudness(void **state) {
     (void)state;
     static const int levels[] = {16, 31, 47, 48, 63, 66, 67, 80, 95, 96, 112};
     for (int format = -1; (format = next_format(format)) >= 0;) {
-        struct trial t = extreme_trial(format, 1, QT_COUNT(levels) * QT_STRIP);
+        struct trial t = extreme_trial(format, 1, QT_COUNT(levels) * QT_SUPERBLOCK);
         const int block = qt_formats[format].activation_block;
         for (int i = 0; i < t.k; i++) {
-            const int level = levels[i / QT_STRIP];
+            const int level = levels[i / QT_SUPERBLOCK];
             t.x[i] = (float)(i % block == block - 1 ? 127 : level);
         }
         trial_expect(&t);
@@ -267,7 +267,7 @@ static void quantizers_round_as_the_reference_does(void **state) {
     (void)state;
     static const float peaks[] = {127, -127, 1, -0.3f, 77.7f, -1e-9f, 6e19f, 127.0f / 1024};
     for (int format = -1; (format = next_format(format)) >= 0;) {
-        struct trial t = trial_new(format, 4, QT_COUNT(peaks), QT_STRIP);
+        struct trial t = trial_new(format, 4, QT_COUNT(peaks), QT_SUPERBLOCK);
         const int block = qt_formats[format].activation_block;
         for (int column = 0; column < t.n; column++) {
             float *x = t.x + column * t.x_stride;
@@ -285,9 +285,9 @@ static void odd_activations_spoil_only_their_column(void **state) {
     (void)state;
     static const float odd[] = {NAN, -INFINITY, -NAN, INFINITY, FLT_MAX};
     for (int format = -1; (format = next_format(format)) >= 0;) {
-        struct trial t = trial_new(format, 2, 2 * QT_COUNT(odd), QT_STRIP);
+        struct trial t = trial_new(format, 2, 2 * QT_COUNT(odd), QT_SUPERBLOCK);
         for (size_t i = 0; i < QT_COUNT(odd); i++)
-            t.x[2 * i * t.x_stride + (format * 11 + i * 53) % QT_STRIP] = odd[i];
+            t.x[2 * i * t.x_stride + (format * 11 + i * 53) % QT_SUPERBLOCK] = odd[i];
         trial_expect(&t);
         for (int row = 0; row < t.m; row++) // FLT_MAX may overflow
             t.expected[(t.n - 2) * t.m + row].tolerance = INFINITY;
@@ -301,7 +301,7 @@ static void tiny_activations_do_no_harm(void **state) {
     (void)state;
     static const float sizes[] = {0x1p-148f, 0x1p-128f, 0x1p-122f, 0x1p-119f};
     for (int format = -1; (format = next_format(format)) >= 0;) {
-        struct trial t = trial_new(format, 2, 2 * QT_COUNT(sizes), 2 * QT_STRIP);
+        struct trial t = trial_new(format, 2, 2 * QT_COUNT(sizes), 2 * QT_SUPERBLOCK);
         for (int column = 0; column < t.n; column++)
             for (int i = 0; i < (column % 2 ? t.k : qt_formats[format].activation_block); i++)
                 t.x[column * t.x_stride + i] *= sizes[column / 2];
@@ -319,8 +319,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(every_count_of_columns_and_of_row_tiles),
         cmocka_unit_test(ragged_shapes_give_the_same_bits_on_1_to_7_threads),
         cmocka_unit_test(sixty_four_threads_give_the_same_bits_as_one),
-        cmocka_unit_test(depths_from_one_block_to_several_slabs),
-        cmocka_unit_test(several_tiles_by_several_slabs),
+        cmocka_unit_test(depths_from_one_block_to_several_panels),
+        cmocka_unit_test(several_tiles_by_several_panels),
         cmocka_unit_test(the_extreme_blocks_hold_runs_of_their_format_s_largest_value),
         cmocka_unit_test(extreme_codes_by_extreme_activations),
         cmocka_unit_test(extreme_codes_by_activations_of_every_loudness),

@@ -7,7 +7,7 @@
 
 #include "tests/kernels/harness.h"
 #include "tests/support/unit.h"
-#include "variants/peak.h"
+#include "variants/matmul/peak.h"
 
 static const char *emulated;
 
@@ -53,18 +53,18 @@ static void each_instruction_set_of_the_cpu_has_both_families_for_every_format(v
     const uint32_t sets[] = {QT_CPU_AVX2, QT_CPU_AVXVNNI, QT_CPU_AVX512BW,
                              QT_CPU_AVX512BW | QT_CPU_AVX512VNNI};
     for (size_t s = 0; s < QT_COUNT(sets); s++) {
-        uint32_t standard = 0, gemv = 0;
         const uint32_t allowed = sets[s] | QT_CPU_AVX2;
-        for (int i = 0; i < qt_variant_count(); i++) {
-            const struct qt_variant *v = qt_variant_at(i);
-            if (v->features == allowed) {
-                standard |= strstr(v->name, "standard/") ? v->formats : 0;
-                gemv |= strstr(v->name, "gemv/") ? v->formats : 0;
+        for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+            bool standard = false, gemv = false;
+            for (int i = 0; i < qt_matmul_variant_count(); i++) {
+                const struct qt_candidate *c = &qt_matmul_variant_at(i)->candidate;
+                const bool takes = c->features == allowed && c->formats[format];
+                standard |= takes && strstr(c->name, "standard/");
+                gemv |= takes && strstr(c->name, "gemv/");
             }
+            assert_int_equal(standard, !(sets[s] & ~qt_cpu_features()));
+            assert_int_equal(gemv, standard);
         }
-        const uint32_t all = sets[s] & ~qt_cpu_features() ? 0 : (1u << QT_FORMAT_COUNT) - 1;
-        assert_int_equal(standard, all);
-        assert_int_equal(gemv, all);
     }
 }
 
@@ -76,8 +76,8 @@ static void every_default_runs(void **state) {
         for (size_t w = 0; w < QT_COUNT(widths); w++) {
             struct trial t = trial_new(format, 2, widths[w], qt_formats[format].block);
             trial_expect(&t);
-            trial_run(&t, qt_default_variant(format, QT_NATIVE, t.n, ~0u, false), 1);
-            trial_run(&t, qt_default_variant(format, QT_PACKED, t.n, ~0u, false), 1);
+            trial_run(&t, qt_matmul_default_variant(format, QT_NATIVE, t.n, ~0u, false), 1);
+            trial_run(&t, qt_matmul_default_variant(format, QT_PACKED, t.n, ~0u, false), 1);
             trial_free(&t);
         }
     }
@@ -85,7 +85,7 @@ static void every_default_runs(void **state) {
 
 static void the_peak_runs(void **state) {
     (void)state;
-    assert_true(qt_peak_loop(~0u) > 0);
+    assert_true(qt_matmul_peak_loop(~0u) > 0);
 }
 
 int main(int argc, char **argv) {

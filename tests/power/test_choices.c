@@ -2,7 +2,7 @@
 //
 // usage: test_power_choices [EMULATED-MODEL]
 #include "tests/support/unit.h"
-#include "variants/variant.h"
+#include "variants/matmul/variant.h"
 
 #include <string.h>
 
@@ -17,10 +17,10 @@ static bool starts_with(const char *text, const char *prefix) {
 }
 
 static bool offered(enum qt_format_id format, const char *prefix, enum qt_layout layout) {
-    for (int i = 0; i < qt_variant_count(); i++) {
-        const struct qt_variant *v = qt_variant_at(i);
-        if (starts_with(v->name, prefix) && v->layout == layout &&
-            qt_variant_applies(v, format, ~0u))
+    for (int i = 0; i < qt_matmul_variant_count(); i++) {
+        const struct qt_matmul_variant *v = qt_matmul_variant_at(i);
+        if (starts_with(v->candidate.name, prefix) && v->layout == layout &&
+            qt_matmul_variant_applies(v, format, ~0u))
             return true;
     }
     return false;
@@ -28,9 +28,9 @@ static bool offered(enum qt_format_id format, const char *prefix, enum qt_layout
 
 static const char *default_name(enum qt_format_id format, int n) {
     const uint32_t features = qt_cpu_features();
-    const struct qt_variant *v =
-        qt_default_variant(format, qt_default_layout(format, features), n, features, true);
-    return v ? v->name : QT_HANDOFF_VECDOT;
+    const struct qt_matmul_variant *v = qt_matmul_default_variant(
+        format, qt_matmul_default_layout(format, features), n, features, true);
+    return v ? v->candidate.name : QT_HANDOFF_VECDOT;
 }
 
 static void features_are_those_of_the_cpu(void **state) {

@@ -15,7 +15,7 @@ endif()
 add_executable(qtune_simulated ${PROJECT_SOURCE_DIR}/tuner/main.c simulated.c)
 target_link_options(qtune_simulated PRIVATE LINKER:--wrap=clock_gettime,--wrap=qt_worker_ask)
 add_executable(qtune_with_faults ${PROJECT_SOURCE_DIR}/tuner/main.c faulty.c)
-target_link_options(qtune_with_faults PRIVATE LINKER:--wrap=qt_drive)
+target_link_options(qtune_with_faults PRIVATE LINKER:--wrap=qt_matmul_drive)
 target_link_libraries(qtune_simulated PRIVATE qt_tuner)
 target_link_libraries(qtune_with_faults PRIVATE qt_tuner)
 

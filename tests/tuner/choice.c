@@ -2,7 +2,7 @@
 #include "dispatch/plan.h"
 
 #include "tests/support/unit.h"
-#include "variants/catalog.h"
+#include "variants/matmul/listing.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,8 +17,8 @@
 #define HOST QT_HANDOFF_HOST
 
 // In place of the architecture's tables, whose defaults differ: POWER hands small n to the host.
-const struct qt_listing qt_listings[] = {{0}};
-const struct qt_default qt_defaults[] = {{0}};
+const struct qt_matmul_listing qt_matmul_listings[] = {{0}};
+const struct qt_matmul_default qt_matmul_defaults[] = {{0}};
 
 static const struct qt_shape square = {QT_Q4_K, 4096, 4096, false};
 
@@ -79,7 +79,7 @@ static void store(struct fixture *f, int n, const struct time *times) {
             .threads = f->threads,
             .n = n,
             .variant = at->name,
-            .revision = qt_variant_named(at->name) ? qt_variant_revision() : f->machine.key,
+            .revision = qt_matmul_variant_named(at->name) ? qt_variant_revision() : f->machine.key,
             .seconds = 1e-3 * at->milliseconds,
             .spread = f->spread,
             .samples = at->milliseconds ? 9 : 0,
@@ -98,7 +98,7 @@ static enum qt_hold plan(struct fixture *f, struct qt_shape shape, int threads) 
 }
 
 static const char *lookup(const struct fixture *f, bool has_pack, int n, int threads) {
-    const struct qt_variant *variant = qt_plan_lookup(f->plan, has_pack, n, threads);
+    const struct qt_matmul_variant *variant = qt_plan_lookup(f->plan, has_pack, n, threads);
     assert_ptr_equal(variant, qt_plan_explain(f->plan, has_pack, n, threads).variant);
     return variant ? variant->name : f->plan->hold == QT_HOLD_HOST ? HOST : VECDOT;
 }

@@ -2,7 +2,7 @@
 #include "tuner/measure/race.h"
 
 #include "tests/support/unit.h"
-#include "variants/reference.h"
+#include "variants/matmul/reference.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 
 #include "tests/support/unit.h"
 #include "tuner/measure/operands.h"
-#include "variants/reference.h"
+#include "variants/matmul/reference.h"
 
 static const struct qt_sampling sampling = {8 << 20, 3 << 20, 16, 64 << 20};
 
@@ -43,7 +43,7 @@ static void the_rotation_follows_the_cache(void **state) {
                      1 << 28);
 }
 
-static bool races(const struct qt_variant *variant, uint32_t allowed) {
+static bool races(const struct qt_matmul_variant *variant, uint32_t allowed) {
     struct qt_field field = {0};
     qt_add_variants(&field, __builtin_ctz(variant->formats), QT_MAX(variant->min_columns, 1),
                     allowed);
@@ -55,8 +55,8 @@ static bool races(const struct qt_variant *variant, uint32_t allowed) {
 
 static void a_variant_races_unless_it_is_outdone(void **state) {
     (void)state;
-    for (int i = 0; i < qt_variant_count(); i++) {
-        const struct qt_variant *variant = qt_variant_at(i);
+    for (int i = 0; i < qt_matmul_variant_count(); i++) {
+        const struct qt_matmul_variant *variant = qt_matmul_variant_at(i);
         assert_true(races(variant, variant->features));
         if (variant->features)
             assert_int_equal(races(variant, UINT32_MAX), !variant->outdone_by);

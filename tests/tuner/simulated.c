@@ -8,7 +8,7 @@
 // SIM_INTERRUPT  the simulated second at which Ctrl-C is pressed
 // SIM_REPORT     a file that gets the simulated seconds and the number of requests
 #include "tuner/measure/targets.h"
-#include "variants/reference.h"
+#include "variants/matmul/reference.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -56,10 +56,10 @@ static double rate_of(const struct qt_candidate *candidate, const struct qt_tria
         return VARIANT_RATE;
     if (qt_runs_in_ggml(candidate))
         return (candidate->kind == QT_KIND_HOST ? HOST_RATE : VECDOT_RATE) / (candidate->host + 1);
-    const struct qt_variant *variant = candidate->variant;
+    const struct qt_matmul_variant *variant = candidate->variant;
     const double least = variant->layout == QT_NATIVE ? 0.2 : 0.4;
     if (variant ==
-        qt_default_variant(trial->subject.group->format, variant->layout, trial->n, ~0u, false))
+        qt_matmul_default_variant(trial->subject.group->format, variant->layout, trial->n, ~0u, false))
         return VARIANT_RATE * least;
     uint64_t hash = trial->n;
     for (const char *c = qt_candidate_name(candidate); *c; c++)

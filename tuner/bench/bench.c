@@ -25,7 +25,7 @@ static struct qt_candidate chosen(const struct qt_lab *lab, const struct qt_plan
     const struct qt_shape shape = qt_shape_of(c->group);
     struct qt_plan *plan =
         qt_need(qt_plan_new(planner, &shape, c->threads, lab->settings.pack_bytes));
-    const struct qt_variant *variant = qt_plan_lookup(plan, true, c->n, c->threads);
+    const struct qt_matmul_variant *variant = qt_plan_lookup(plan, true, c->n, c->threads);
     *hold = plan->hold;
     qt_plan_free(plan);
     if (variant)

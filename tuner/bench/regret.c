@@ -17,7 +17,7 @@ struct verdict {
 static bool is_in_reach(enum qt_hold hold, const struct qt_candidate *candidate) {
     if ((hold == QT_HOLD_HOST) != (candidate->kind == QT_KIND_HOST))
         return false;
-    const struct qt_variant *variant = candidate->variant;
+    const struct qt_matmul_variant *variant = candidate->variant;
     return !variant || variant->layout == QT_NATIVE || (enum qt_hold)variant->layout == hold;
 }
 

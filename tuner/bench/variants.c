@@ -16,7 +16,7 @@ static bool is_fastest(const struct qt_case *c, double seconds) {
 }
 
 static void add_row(struct qt_table *table, const struct qt_case *cases, int count,
-                    const struct qt_variant *variant) {
+                    const struct qt_matmul_variant *variant) {
     const struct qt_candidate candidate = {QT_KIND_VARIANT, .variant = variant};
     bool ran = false;
     for (int i = 0; i < count; i++)
@@ -42,8 +42,8 @@ static void print_group(const struct qt_case *cases, int count) {
         headings = longer;
     }
     struct qt_table *table = qt_table_new(headings);
-    for (int i = 0; i < qt_variant_count(); i++)
-        add_row(table, cases, count, qt_variant_at(i));
+    for (int i = 0; i < qt_matmul_variant_count(); i++)
+        add_row(table, cases, count, qt_matmul_variant_at(i));
     qt_table_print(table);
     putchar('\n');
     free(headings);

@@ -1,7 +1,7 @@
 #include "tuner/cli/options.h"
 
 #include "tuner/cli/output.h"
-#include "variants/variant.h"
+#include "variants/matmul/variant.h"
 
 #include <ctype.h>
 #include <stdlib.h>

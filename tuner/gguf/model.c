@@ -8,7 +8,7 @@
 #include "tuner/gguf/error.h"
 #include "tuner/gguf/roles.h"
 #include "tuner/gguf/sizes.h"
-#include "variants/variant.h"
+#include "variants/matmul/variant.h"
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 

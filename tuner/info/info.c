@@ -10,11 +10,11 @@ static json_t *feature_names(uint32_t features) {
     return names;
 }
 
-static bool is_allowed(const struct qt_lab *lab, const struct qt_variant *variant) {
+static bool is_allowed(const struct qt_lab *lab, const struct qt_matmul_variant *variant) {
     return !(variant->features & ~lab->settings.allowed);
 }
 
-static json_t *variant_json(const struct qt_variant *variant) {
+static json_t *variant_json(const struct qt_matmul_variant *variant) {
     json_t *formats = json_array();
     for (int format = 0; format < QT_FORMAT_COUNT; format++)
         if (variant->formats >> format & 1)
@@ -31,9 +31,9 @@ static void print_json(const struct qt_lab *lab, const struct qt_planner_status 
         json_array_append_new(threads,
                               json_pack("{s:i, s:s}", "threads", machine->thread_counts[i].threads,
                                         "reason", machine->thread_counts[i].reason));
-    for (int i = 0; i < qt_variant_count(); i++)
-        if (is_allowed(lab, qt_variant_at(i)))
-            json_array_append_new(variants, variant_json(qt_variant_at(i)));
+    for (int i = 0; i < qt_matmul_variant_count(); i++)
+        if (is_allowed(lab, qt_matmul_variant_at(i)))
+            json_array_append_new(variants, variant_json(qt_matmul_variant_at(i)));
     json_t *about =
         json_pack("{s:s, s:o, s:o, s:o, s:i, s:i, s:i, s:i, s:I, s:o}", "key", machine->key, "cpu",
                   qt_json_text(machine->name), "identity", qt_json_text(machine->identity),
@@ -80,8 +80,8 @@ static void print_machine(const struct qt_lab *lab) {
 
 static void print_variants(const struct qt_lab *lab) {
     struct qt_table *table = qt_table_new("variant|>formats|tried at n");
-    for (int i = 0; i < qt_variant_count(); i++) {
-        const struct qt_variant *variant = qt_variant_at(i);
+    for (int i = 0; i < qt_matmul_variant_count(); i++) {
+        const struct qt_matmul_variant *variant = qt_matmul_variant_at(i);
         if (!is_allowed(lab, variant))
             continue;
         qt_table_cell(table, "%s", variant->name);

@@ -2,7 +2,7 @@
 
 #include "tuner/cli/output.h"
 #include "tuner/measure/clock.h"
-#include "variants/workspace.h"
+#include "variants/threads/workspace.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

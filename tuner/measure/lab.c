@@ -30,7 +30,7 @@ struct qt_lab *qt_lab_open_without_ggml(const struct qt_options *options) {
     struct qt_lab *lab = qt_need(calloc(1, sizeof *lab));
     lab->deadline = INFINITY;
     lab->patience = PATIENCE;
-    qt_variant_count(); // before any fork, so that workers share the registry
+    qt_matmul_variant_count(); // before any fork, so that workers share the registry
     struct qt_error error;
     if (!qt_settings_read(&lab->settings, &error) || !qt_this_machine(&lab->machine, &error))
         qt_error("%s", error.text);

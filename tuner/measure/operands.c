@@ -1,7 +1,7 @@
 #include "tuner/measure/operands.h"
 
 #include "tuner/cli/output.h"
-#include "variants/reference.h"
+#include "variants/matmul/reference.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -35,8 +35,8 @@ static void *renew(void *old, size_t bytes) {
 static bool has_finite_scales(const struct qt_operands *operands) {
     const struct qt_format *f = &qt_formats[operands->format];
     const int64_t weights = operands->all_rows * operands->k;
-    for (int64_t start = 0; start < weights; start += QT_STRIP) {
-        const int count = (int)QT_MIN(weights - start, QT_STRIP);
+    for (int64_t start = 0; start < weights; start += QT_SUPERBLOCK) {
+        const int count = (int)QT_MIN(weights - start, QT_SUPERBLOCK);
         struct qt_block block;
         qt_decode(f->id, operands->weights + qt_row_bytes(f->id, start), count, &block);
         for (int i = 0; i < count; i += f->span)
@@ -118,7 +118,7 @@ void qt_check_exactly(const struct qt_operands *operands, bool exhaustive, struc
                                        .y = operands->y,
                                        .x_stride = operands->k,
                                        .y_stride = operands->all_rows};
-    const struct qt_problem problem = {
+    const struct qt_matmul_problem problem = {
         .format = operands->format, .m = operands->all_rows, .k = operands->k};
     struct qt_mismatch wrong;
     if (is_all_finite(operands, reply) &&
@@ -139,7 +139,7 @@ void qt_check_roughly(const struct qt_operands *operands, struct qt_reply *reply
     for (int i = 0; i < ROUGH_SAMPLES; i++) {
         const int64_t at = (int64_t)(qt_random(&state) % (uint64_t)(m * operands->n));
         const uint8_t *row = operands->weights + qt_row_bytes(operands->format, at % m * k);
-        const double right = qt_reference(operands->format, row, operands->x + at / m * k, k).value;
+        const double right = qt_matmul_reference(operands->format, row, operands->x + at / m * k, k).value;
         error += fabs(operands->y[at] - right);
         size += fabs(right);
     }

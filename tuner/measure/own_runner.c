@@ -5,7 +5,7 @@
 #include "tuner/cli/output.h"
 #include "tuner/measure/operands.h"
 #include "tuner/measure/probes.h"
-#include "variants/workspace.h"
+#include "variants/threads/workspace.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -78,8 +78,8 @@ static struct pool *pool_for(enum qt_layout layout) {
 }
 
 struct series {
-    const struct qt_variant *variant;
-    struct qt_problem problems[QT_MAX_REPEATS];
+    const struct qt_matmul_variant *variant;
+    struct qt_matmul_problem problems[QT_MAX_REPEATS];
     struct qt_product products[QT_MAX_REPEATS][QT_MAX_MATRICES];
     struct {
         _Alignas(2 * QT_LINE) int count;
@@ -88,11 +88,11 @@ struct series {
 
 static void run_next(void *context, int ith, int nth) {
     struct series *series = context;
-    qt_run(series->variant, &series->problems[series->done[ith].count++], runner.workspace, ith,
+    qt_matmul_run(series->variant, &series->problems[series->done[ith].count++], runner.workspace, ith,
            nth);
 }
 
-static struct qt_lap time_series(const struct qt_variant *variant, int threads, int repeats) {
+static struct qt_lap time_series(const struct qt_matmul_variant *variant, int threads, int repeats) {
     const struct qt_operands *operands = &runner.operands;
     const struct qt_subject *subject = &operands->subject;
     struct pool *pool = pool_for(variant->layout);
@@ -111,7 +111,7 @@ static struct qt_lap time_series(const struct qt_variant *variant, int threads, 
                                                          .x_stride = operands->k,
                                                          .y_stride = operands->all_rows};
         series->problems[r] =
-            (struct qt_problem){.format = operands->format,
+            (struct qt_matmul_problem){.format = operands->format,
                                 .m = subject->rows,
                                 .k = operands->k,
                                 .row_stride = qt_row_bytes(operands->format, operands->k),
@@ -125,7 +125,7 @@ static struct qt_lap time_series(const struct qt_variant *variant, int threads, 
 
 static void run_variant(const struct qt_request *request, struct qt_reply *reply) {
     const struct qt_trial *trial = &request->trial;
-    const struct qt_variant *variant = request->candidate.variant;
+    const struct qt_matmul_variant *variant = request->candidate.variant;
     struct qt_operands *operands = &runner.operands;
     if (!qt_operands_hold(operands, &trial->subject))
         for (int layout = 0; layout < QT_LAYOUT_COUNT; layout++)

@@ -2,7 +2,7 @@
 
 #include "dispatch/pages.h"
 #include "tuner/cli/output.h"
-#include "variants/peak.h"
+#include "variants/matmul/peak.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -20,7 +20,7 @@ struct peak {
 static void multiply(void *context, int ith, int nth) {
     (void)ith, (void)nth;
     struct peak *peak = context;
-    peak->multiply_adds += qt_peak_loop(peak->allowed);
+    peak->multiply_adds += qt_matmul_peak_loop(peak->allowed);
 }
 
 void qt_probe_peak(struct qt_crew *crew, const struct qt_request *request, struct qt_reply *reply) {

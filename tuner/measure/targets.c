@@ -125,22 +125,22 @@ size_t qt_rotation_bytes(const struct qt_machine *machine, int multiple, size_t 
     return QT_MIN(QT_MAX(cache, ASSUMED_CACHE) * multiple, limit);
 }
 
-static bool is_meant_for(const struct qt_variant *variant, enum qt_format_id format, int n,
+static bool is_meant_for(const struct qt_matmul_variant *variant, enum qt_format_id format, int n,
                          uint32_t allowed) {
-    return qt_variant_applies(variant, format, allowed) && !(variant->outdone_by & allowed) &&
+    return qt_matmul_variant_applies(variant, format, allowed) && !(variant->outdone_by & allowed) &&
            n >= variant->min_columns && (!variant->max_columns || n <= variant->max_columns);
 }
 
 // A portable variant is many times slower than any other, so it runs only where there is none.
 void qt_add_variants(struct qt_field *field, enum qt_format_id format, int n, uint32_t allowed) {
     bool has_vector[QT_LAYOUT_COUNT] = {0}, has_any_vector = false;
-    for (int i = 0; i < qt_variant_count(); i++) {
-        const struct qt_variant *variant = qt_variant_at(i);
+    for (int i = 0; i < qt_matmul_variant_count(); i++) {
+        const struct qt_matmul_variant *variant = qt_matmul_variant_at(i);
         if (variant->features && is_meant_for(variant, format, n, allowed))
             has_vector[variant->layout] = has_any_vector = true;
     }
-    for (int i = 0; i < qt_variant_count(); i++) {
-        const struct qt_variant *variant = qt_variant_at(i);
+    for (int i = 0; i < qt_matmul_variant_count(); i++) {
+        const struct qt_matmul_variant *variant = qt_matmul_variant_at(i);
         const bool needed =
             !has_any_vector || (variant->layout == QT_NATIVE && !has_vector[QT_NATIVE]);
         if (is_meant_for(variant, format, n, allowed) && (variant->features || needed))

@@ -4,7 +4,7 @@
 
 #include "tuner/gguf/model.h"
 #include "tuner/measure/stopwatch.h"
-#include "variants/variant.h"
+#include "variants/matmul/variant.h"
 
 // The weights that stand for a group. Those of a group without a path are random.
 struct qt_subject {
@@ -31,7 +31,7 @@ enum qt_kind {
 
 struct qt_candidate {
     enum qt_kind kind;
-    const struct qt_variant *variant;
+    const struct qt_matmul_variant *variant;
     int host;         // plain and host: which ggml
     uint32_t allowed; // peak: the CPU features that it may use
     int streams;      // read: places that each thread reads side by side

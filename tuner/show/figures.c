@@ -99,7 +99,7 @@ static struct line roof_of(const struct qt_report *report, const struct qt_shape
 // NULL for a variant that the entry never dispatches.
 static const char *style_of(const struct qt_report *report, const struct qt_entry *entry,
                             const char *name) {
-    return !qt_variant_named(name) || qt_entry_dispatches(entry, name) ? qt_colour_of(report, name)
+    return !qt_matmul_variant_named(name) || qt_entry_dispatches(entry, name) ? qt_colour_of(report, name)
                                                                        : NULL;
 }
 

@@ -2,7 +2,7 @@
 
 #include "kernels/format.h"
 #include "tuner/cli/output.h"
-#include "variants/variant.h"
+#include "variants/matmul/variant.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -33,10 +33,10 @@ static void describe_groups(struct verification *v) {
 
 static bool verify_format(struct verification *v, enum qt_format_id format) {
     struct qt_field *field = &v->fields[format];
-    for (int i = 0; i < qt_variant_count(); i++)
-        if (qt_variant_applies(qt_variant_at(i), format, v->lab->settings.allowed))
+    for (int i = 0; i < qt_matmul_variant_count(); i++)
+        if (qt_matmul_variant_applies(qt_matmul_variant_at(i), format, v->lab->settings.allowed))
             qt_field_add(field,
-                         (struct qt_candidate){QT_KIND_VARIANT, .variant = qt_variant_at(i)});
+                         (struct qt_candidate){QT_KIND_VARIANT, .variant = qt_matmul_variant_at(i)});
     for (size_t i = 0; i < QT_COUNT(checks); i++) {
         const struct check *check = &checks[i];
         const struct qt_trial trial = {

@@ -5,7 +5,7 @@
 //     loop_probe ggml LIBRARY DEPTH FORMAT...     one piece each: ggml's vec_dot
 //
 // Operands are zeros: no kernel branches on its data.
-#include "variants/variant.h"
+#include "variants/matmul/variant.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -37,27 +37,28 @@ static const struct qt_format *format_named(const char *name) {
 
 static int depth_from(const char *text) {
     const int depth = atoi(text);
-    if (depth <= 0 || depth > MAX_DEPTH || depth % QT_STRIP)
+    if (depth <= 0 || depth > MAX_DEPTH || depth % QT_SUPERBLOCK)
         fail("not a usable depth", text);
     return depth;
 }
 
 static void list_kernels(void) {
-    for (int i = 0; i < qt_variant_count(); i++) {
-        const struct qt_variant *v = qt_variant_at(i);
+    for (int i = 0; i < qt_matmul_variant_count(); i++) {
+        const struct qt_matmul_variant *v = qt_matmul_variant_at(i);
         for (int id = 0; id < QT_FORMAT_COUNT; id++) {
             const struct qt_kernel *k = &v->kernels[id];
-            if (qt_variant_applies(v, id, ~0u))
-                printf("%s %s %s %d %d %d\n", v->name, qt_formats[id].name,
-                       qt_layout_name(v->layout), k->rows, k->columns, k->unpack ? v->depth : 0);
+            if (qt_matmul_variant_applies(v, id, ~0u))
+                printf("%s %s %s %d %d %d\n", v->candidate.name, qt_formats[id].name,
+                       qt_hold_name((enum qt_hold)v->layout), k->rows, k->columns,
+                       k->unpack ? v->depth : 0);
         }
     }
 }
 
 static void call_kernel(char **request) {
-    const struct qt_variant *variant = qt_variant_named(request[0]);
+    const struct qt_matmul_variant *variant = qt_matmul_variant_named(request[0]);
     const struct qt_format *f = format_named(request[1]);
-    if (!variant || !qt_variant_applies(variant, f->id, ~0u))
+    if (!variant || !qt_matmul_variant_applies(variant, f->id, ~0u))
         fail("no such kernel", request[0]);
     const struct qt_kernel *kernel = &variant->kernels[f->id];
     const struct qt_job job = {.format = f,

@@ -1,18 +1,18 @@
-// One piece of work: a stack of output tiles by a band of columns.
+// One piece of work: a stack of output tiles by a block of columns.
 //
 // Kernels always write whole tiles, into scratch. Only the copy from there knows ragged edges.
 #include <string.h>
 
-#include "variants/driver.h"
+#include "variants/matmul/driver.h"
 
-static float *output_of(const struct qt_band *band, int column) {
-    return qt_output_column(band->product, band->first + column);
+static float *output_of(const struct qt_column_block *block, int column) {
+    return qt_output_column(block->product, block->first + column);
 }
 
-static void copy_out(const struct qt_pass *pass, const struct qt_band *band,
+static void copy_out(const struct qt_pass *pass, const struct qt_column_block *block,
                      const struct qt_job *job, int64_t row, int column) {
     for (int c = 0; c < job->columns; c++) {
-        float *y = output_of(band, column + c) + row;
+        float *y = output_of(block, column + c) + row;
         const float *sums = job->sums + c * pass->kernel->rows;
         int done = 0;
         for (; done + QT_TILE_ROWS <= job->rows; done += QT_TILE_ROWS)
@@ -23,11 +23,11 @@ static void copy_out(const struct qt_pass *pass, const struct qt_band *band,
 }
 
 // Columns of y lie far apart, where no hardware prefetcher follows.
-static void prefetch_out(const struct qt_band *band, const struct qt_job *job, int64_t row,
+static void prefetch_out(const struct qt_column_block *block, const struct qt_job *job, int64_t row,
                          int column) {
     for (int c = 0; c < job->columns; c++)
         for (int r = 0; r < job->rows; r += QT_TILE_ROWS)
-            __builtin_prefetch(output_of(band, column + c) + row + r, 1);
+            __builtin_prefetch(output_of(block, column + c) + row + r, 1);
 }
 
 static void point_at_tiles(struct qt_job *job, const uint8_t *first, size_t tile_bytes) {
@@ -37,13 +37,14 @@ static void point_at_tiles(struct qt_job *job, const uint8_t *first, size_t tile
 }
 
 // Points the job at its rows' weights from depth `start` on, as its kernel wants them.
-static void find_weights(const struct qt_pass *pass, const struct qt_band *band, int64_t row,
-                         int64_t start, struct qt_job *job) {
-    const struct qt_problem *problem = pass->problem;
+static void find_weights(const struct qt_pass *pass, const struct qt_column_block *block,
+                         int64_t row, int64_t start, struct qt_job *job) {
+    const struct qt_matmul_problem *problem = pass->problem;
     const enum qt_layout layout = pass->variant->layout;
-    const uint8_t *weights = band->product->weights;
+    const uint8_t *weights = block->product->weights;
     if (layout != QT_NATIVE) {
-        weights += row / QT_TILE_ROWS * pass->tile_bytes + start / QT_STRIP * pass->strip_bytes;
+        weights +=
+            row / QT_TILE_ROWS * pass->tile_bytes + start / QT_SUPERBLOCK * pass->superblock_bytes;
         point_at_tiles(job, weights, pass->tile_bytes);
         return;
     }
@@ -65,15 +66,15 @@ struct lookahead {
     int lines; // per unit of depth
 };
 
-static struct lookahead look_ahead(const struct qt_pass *pass, const struct qt_band *band,
+static struct lookahead look_ahead(const struct qt_pass *pass, const struct qt_column_block *block,
                                    int64_t first_row, int rows) {
-    const struct qt_problem *p = pass->problem;
+    const struct qt_matmul_problem *p = pass->problem;
     const struct qt_kernel *kernel = pass->kernel;
     const int64_t next = first_row + rows, next_rows = QT_MIN(p->m - next, rows);
     const size_t bytes = QT_DIV_UP(next_rows, QT_TILE_ROWS) * pass->tile_bytes;
-    const size_t units = QT_DIV_UP(rows, kernel->rows) * QT_DIV_UP(band->columns, kernel->columns) *
-                         (p->k / QT_UNIT);
-    const uint8_t *at = band->product->weights;
+    const size_t units = QT_DIV_UP(rows, kernel->rows) *
+                         QT_DIV_UP(block->columns, kernel->columns) * (p->k / QT_UNIT);
+    const uint8_t *at = block->product->weights;
     at += next / QT_TILE_ROWS * pass->tile_bytes;
     return (struct lookahead){at, at + bytes, (int)QT_DIV_UP(bytes, units * QT_LINE)};
 }
@@ -85,30 +86,31 @@ static void multiply(const struct qt_pass *pass, struct lookahead *ahead, struct
     pass->kernel->multiply(job);
 }
 
-static void multiply_directly(const struct qt_pass *pass, const struct qt_band *band,
+static void multiply_directly(const struct qt_pass *pass, const struct qt_column_block *block,
                               int64_t first_row, int rows, struct lookahead *ahead,
                               struct qt_job *job) {
     const struct qt_kernel *kernel = pass->kernel;
     job->depth = (int)pass->problem->k;
     job->first = true;
     for (int row = 0; row < rows; row += kernel->rows) {
-        const uint8_t *activations = pass->activations + band->tile * pass->scratch.tile_bytes;
+        const uint8_t *activations = pass->activations + block->tile * pass->scratch.tile_bytes;
         job->rows = QT_MIN(rows - row, kernel->rows);
-        find_weights(pass, band, first_row + row, 0, job);
-        for (int column = 0; column < band->columns; column += kernel->columns) {
-            job->columns = QT_MIN(band->columns - column, kernel->columns);
+        find_weights(pass, block, first_row + row, 0, job);
+        for (int column = 0; column < block->columns; column += kernel->columns) {
+            job->columns = QT_MIN(block->columns - column, kernel->columns);
             job->activations = activations;
-            prefetch_out(band, job, first_row + row, column);
+            prefetch_out(block, job, first_row + row, column);
             multiply(pass, ahead, job);
-            copy_out(pass, band, job, first_row + row, column);
+            copy_out(pass, block, job, first_row + row, column);
             activations += pass->scratch.tile_bytes;
         }
     }
 }
 
 // Unpacks the stack's panels from depth `start` on, and passes every tile of columns by them.
-static void multiply_slab(const struct qt_pass *pass, const struct qt_band *band, int64_t first_row,
-                          int rows, int64_t start, struct lookahead *ahead, struct qt_job *job) {
+static void multiply_panels(const struct qt_pass *pass, const struct qt_column_block *block,
+                            int64_t first_row, int rows, int64_t start, struct lookahead *ahead,
+                            struct qt_job *job) {
     const struct qt_kernel *kernel = pass->kernel;
     uint8_t *panels = pass->own + pass->scratch.panels;
     job->depth = (int)QT_MIN(pass->problem->k - start, pass->variant->depth);
@@ -118,25 +120,25 @@ static void multiply_slab(const struct qt_pass *pass, const struct qt_band *band
     job->panel = panels;
     for (int row = 0; row < rows; row += kernel->rows) {
         job->rows = QT_MIN(rows - row, kernel->rows);
-        find_weights(pass, band, first_row + row, start, job);
+        find_weights(pass, block, first_row + row, start, job);
         kernel->unpack(job);
         job->panel = (uint8_t *)job->panel + pass->scratch.panel_bytes;
     }
 
-    const uint8_t *activations = pass->activations + band->tile * pass->scratch.tile_bytes +
-                                 start / QT_STRIP * kernel->activation_bytes;
+    const uint8_t *activations = pass->activations + block->tile * pass->scratch.tile_bytes +
+                                 start / QT_SUPERBLOCK * kernel->activation_bytes;
     job->sums = (float *)(pass->own + pass->scratch.sums);
-    for (int column = 0; column < band->columns; column += kernel->columns) {
-        job->columns = QT_MIN(band->columns - column, kernel->columns);
+    for (int column = 0; column < block->columns; column += kernel->columns) {
+        job->columns = QT_MIN(block->columns - column, kernel->columns);
         job->activations = activations;
         job->panel = panels;
         for (int row = 0; row < rows; row += kernel->rows) {
             job->rows = QT_MIN(rows - row, kernel->rows);
             if (last)
-                prefetch_out(band, job, first_row + row, column);
+                prefetch_out(block, job, first_row + row, column);
             multiply(pass, ahead, job);
             if (last)
-                copy_out(pass, band, job, first_row + row, column);
+                copy_out(pass, block, job, first_row + row, column);
             if (!(last && job->first))
                 job->sums += kernel->rows * kernel->columns;
             job->panel = (uint8_t *)job->panel + pass->scratch.panel_bytes;
@@ -145,15 +147,15 @@ static void multiply_slab(const struct qt_pass *pass, const struct qt_band *band
     }
 }
 
-void qt_multiply_piece(const struct qt_pass *pass, const struct qt_band *band, int64_t first_row,
-                       int rows) {
+void qt_multiply_piece(const struct qt_pass *pass, const struct qt_column_block *block,
+                       int64_t first_row, int rows) {
     struct qt_job job = {.format = &qt_formats[pass->problem->format],
                          .sums = (float *)(pass->own + pass->scratch.sums)};
-    struct lookahead ahead = look_ahead(pass, band, first_row, rows);
+    struct lookahead ahead = look_ahead(pass, block, first_row, rows);
     if (!pass->kernel->unpack) {
-        multiply_directly(pass, band, first_row, rows, &ahead, &job);
+        multiply_directly(pass, block, first_row, rows, &ahead, &job);
         return;
     }
     for (int64_t start = 0; start < pass->problem->k; start += pass->variant->depth)
-        multiply_slab(pass, band, first_row, rows, start, &ahead, &job);
+        multiply_panels(pass, block, first_row, rows, start, &ahead, &job);
 }

@@ -1,5 +1,5 @@
 // How threads wait for each other and share out work.
-#include "variants/team.h"
+#include "variants/threads/team.h"
 
 #include <sched.h>
 
@@ -57,11 +57,11 @@ void qt_reset_share(struct qt_workspace *workspace, int ith) {
     atomic_store_explicit(&workspace->cursors[ith].taken, 0, memory_order_relaxed);
 }
 
-void qt_leave(struct qt_workspace *workspace, int nth, const struct qt_held *held) {
+void qt_leave(struct qt_workspace *workspace, int nth, const struct qt_leftover *leftover) {
     if (atomic_fetch_add_explicit(&workspace->finished, 1, memory_order_acq_rel) != nth - 1)
         return;
     atomic_store_explicit(&workspace->finished, 0, memory_order_relaxed);
     for (int ith = 0; ith < nth; ith++)
         qt_reset_share(workspace, ith);
-    workspace->held = *held;
+    workspace->leftover = *leftover;
 }
