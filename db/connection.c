@@ -1,9 +1,29 @@
 #include "db/connection.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
-bool qt_db_refuse_foreign(const struct qt_db *db, struct qt_error *error) {
-    return qt_fail(error, "%s: not a qtune database", db->path);
+#include "db/row.h"
+#include "db/text.h"
+
+const char *qt_db_error(const struct qt_db *db) {
+    return db ? db->error : "no memory to open the database";
+}
+
+bool qt_db_fail(struct qt_db *db, const char *format, ...) {
+    const int used =
+        snprintf(db->error, sizeof db->error, "%.700s%s", db->path, *db->path ? ": " : "");
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(db->error + used, sizeof db->error - used, format, arguments);
+    va_end(arguments);
+    qt_make_printable(db->error);
+    return false;
+}
+
+bool qt_db_refuse_foreign(struct qt_db *db) {
+    return qt_db_fail(db, "not a qtune database");
 }
 
 // 0 if unknown. After a failed commit, only the file remembers it.
@@ -14,76 +34,101 @@ static int system_error(struct qt_db *db) {
     return number;
 }
 
-bool qt_db_fail(struct qt_db *db, struct qt_error *error) {
+bool qt_db_fail_as_sqlite_did(struct qt_db *db) {
     const int code = sqlite3_extended_errcode(db->sql);
     const char *cause = sqlite3_errmsg(db->sql);
     if (code == SQLITE_READONLY_ROLLBACK)
-        return qt_fail(error, "%s: a write was interrupted, and undoing it needs write access",
-                       db->path);
+        return qt_db_fail(db, "a write was interrupted, and undoing it needs write access");
     switch (code & 0xff) {
     case SQLITE_NOTADB:
-        return qt_db_refuse_foreign(db, error);
+        return qt_db_refuse_foreign(db);
     case SQLITE_BUSY:
-        return qt_fail(error, "%s: locked by another process", db->path);
+        return qt_db_fail(db, "locked by another process");
     case SQLITE_READONLY:
-        return qt_fail(error, "%s: the file or its folder is read-only", db->path);
+        return qt_db_fail(db, "the file or its folder is read-only");
     case SQLITE_FULL:
-        return qt_fail(error, "%s: the disk is full", db->path);
+        return qt_db_fail(db, "the disk is full");
     case SQLITE_CORRUPT:
     case SQLITE_ERROR: // the SQL is fixed, so the tables are not what their version says
     case SQLITE_TOOBIG:
-        return qt_fail(error, "%s: corrupt database (%s)", db->path, cause);
+        return qt_db_fail(db, "corrupt database (%s)", cause);
     case SQLITE_CANTOPEN:
     case SQLITE_IOERR:
         if (system_error(db))
-            return qt_fail(error, "%s: %s (%s)", db->path, cause, strerror(system_error(db)));
+            return qt_db_fail(db, "%s (%s)", cause, strerror(system_error(db)));
         if (code == SQLITE_IOERR_WRITE)
-            return qt_fail(error, "%s: cannot write its journal; is a quota used up?", db->path);
+            return qt_db_fail(db, "cannot write its journal; is a quota used up?");
         break;
     }
-    return qt_fail(error, "%s: %s", db->path, cause);
+    return qt_db_fail(db, "%s", cause);
 }
 
-bool qt_db_execute(struct qt_db *db, const char *sql, struct qt_error *error) {
-    return sqlite3_exec(db->sql, sql, NULL, NULL, NULL) == SQLITE_OK || qt_db_fail(db, error);
+bool qt_db_execute(struct qt_db *db, const char *sql) {
+    return sqlite3_exec(db->sql, sql, NULL, NULL, NULL) == SQLITE_OK ||
+           qt_db_fail_as_sqlite_did(db);
 }
 
-sqlite3_stmt *qt_db_prepare(struct qt_db *db, const char *sql, struct qt_error *error) {
-    sqlite3_stmt *statement = NULL;
-    if (sqlite3_prepare_v2(db->sql, sql, -1, &statement, NULL) != SQLITE_OK)
-        qt_db_fail(db, error);
-    return statement;
+sqlite3_stmt *qt_db_statement(struct qt_db *db, const char *sql) {
+    int i = 0;
+    while (i < QT_DB_STATEMENTS - 1 && db->statements[i].text && db->statements[i].text != sql)
+        i++;
+    if (db->statements[i].text == sql)
+        return db->statements[i].prepared;
+    sqlite3_finalize(db->statements[i].prepared);
+    const bool ok =
+        sqlite3_prepare_v2(db->sql, sql, -1, &db->statements[i].prepared, NULL) == SQLITE_OK ||
+        qt_db_fail_as_sqlite_did(db);
+    db->statements[i].text = ok ? sql : NULL;
+    return db->statements[i].prepared;
 }
 
-bool qt_db_step(struct qt_db *db, sqlite3_stmt *statement, struct qt_error *error) {
-    const bool ok = sqlite3_step(statement) == SQLITE_DONE || qt_db_fail(db, error);
+bool qt_db_walk(struct qt_db *db, sqlite3_stmt *statement, qt_row_taker *take, void *context) {
+    if (!statement)
+        return false;
+    int status;
+    bool ok = true;
+    while (ok && (status = sqlite3_step(statement)) == SQLITE_ROW) {
+        sqlite3_value *values[QT_MAX_FIELDS] = {0};
+        for (int i = sqlite3_column_count(statement); i--;)
+            values[i] = sqlite3_column_value(statement, i);
+        ok = take(values, context);
+    }
+    ok = ok && (status == SQLITE_DONE || qt_db_fail_as_sqlite_did(db));
     sqlite3_reset(statement);
     return ok;
 }
 
-bool qt_db_check(struct qt_db *db, struct qt_error *error) {
-    if (db->checked)
-        return true;
-    sqlite3_stmt *check = qt_db_prepare(db, "PRAGMA quick_check(1)", error);
-    if (!check)
-        return false;
-    if (sqlite3_step(check) != SQLITE_ROW)
-        qt_db_fail(db, error);
-    else if (sqlite3_stricmp((const char *)sqlite3_column_text(check, 0), "ok") != 0)
-        qt_fail(error, "%s: corrupt database (it fails SQLite's integrity check)", db->path);
-    else
-        db->checked = true;
-    sqlite3_finalize(check);
-    return db->checked;
-}
-
-bool qt_db_begin(struct qt_db *db, struct qt_error *error) {
-    return qt_db_check(db, error) && qt_db_execute(db, "BEGIN IMMEDIATE", error);
-}
-
-bool qt_db_end(struct qt_db *db, bool ok, struct qt_error *error) {
-    ok = ok && qt_db_execute(db, "COMMIT", error);
-    if (!ok)
-        sqlite3_exec(db->sql, "ROLLBACK", NULL, NULL, NULL);
+bool qt_db_step(struct qt_db *db, sqlite3_stmt *statement) {
+    const bool ok = sqlite3_step(statement) == SQLITE_DONE || qt_db_fail_as_sqlite_did(db);
+    sqlite3_reset(statement);
     return ok;
+}
+
+static int keep_integer(void *value, int count, char **texts, char **names) {
+    (void)count, (void)names;
+    return !texts[0] || sscanf(texts[0], "%d", (int *)value) != 1;
+}
+
+bool qt_db_integer(struct qt_db *db, const char *sql, int *value) {
+    return sqlite3_exec(db->sql, sql, keep_integer, value, NULL) == SQLITE_OK ||
+           qt_db_fail_as_sqlite_did(db);
+}
+
+void qt_db_disconnect(struct qt_db *db) {
+    for (int i = 0; i < QT_DB_STATEMENTS; i++)
+        sqlite3_finalize(db->statements[i].prepared);
+    memset(db->statements, 0, sizeof db->statements);
+    sqlite3_close(db->sql);
+    db->sql = NULL;
+}
+
+static bool take_verdict(sqlite3_value **values, void *context) {
+    struct qt_db *db = context;
+    db->checked = !strcmp(qt_text_from(values[0]), "ok");
+    return db->checked || qt_db_fail(db, "corrupt database (it fails SQLite's integrity check)");
+}
+
+bool qt_db_check(struct qt_db *db) {
+    return db->checked ||
+           qt_db_walk(db, qt_db_statement(db, "PRAGMA quick_check(1)"), take_verdict, db);
 }

@@ -1,45 +1,67 @@
-// The tuning database. docs/database.md describes the file.
+// The tuning database. It stores names and numbers, and knows no operation. docs/database.md
+// describes the file.
 #pragma once
 
-#include <limits.h>
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
-#include "db/machine.h"
-
-// One candidate's time for one product. All but the last five fields are the row's key, so rows
-// of several revisions and hosts stand side by side.
-struct qt_measurement {
-    const char *machine; // its key
-    const char *format;  // as qt_formats spells it
-    int64_t m, k;        // of one matrix, so of one expert
-    bool experts;
-    int threads;
-    int64_t n;            // columns; for experts, columns per expert
-    const char *variant;  // a variant's name, or a handoff's
-    const char *revision; // qt_variant_revision(); for a handoff, the host's qt_file_id
-
-    double seconds;      // the median for one whole m by k matrix; 0 if it failed
-    double spread;       // the median absolute deviation, as a share of the median
-    int samples;         // 0 if it failed
-    const char *failure; // NULL, or what went wrong, such as "wrong result"
-    int64_t measured_at; // as from qt_db_now; 0 stores the present
+// One candidate's result in a race.
+struct qt_db_time {
+    const char *candidate;
+    const char *revision; // of a variant's code; for a handoff, the host's id
+    double seconds;       // the median of one whole run; 0 if it failed
+    double spread;        // the median absolute deviation, as a share of the median
+    int samples;          // 0 if it failed
+    const char *failure;  // NULL, or what went wrong, such as "wrong result"
 };
 
-// Microseconds of Unix time. So fine a stamp tells one race's rows from those of a like machine
-// that tuned in the same second, and a merge keeps them together.
-int64_t qt_db_now(void);
+enum { QT_DB_MAX_SIZES = 8 };
 
-#define QT_LIMIT_INT8 "int8_ops_per_second" // a multiply-add is two
-#define QT_LIMIT_READ "read_bytes_per_second"
+struct qt_db_size {
+    char name[24]; // lowercase letters and underscores
+    int64_t value;
+};
 
-// What the machine can do at best.
-struct qt_limit {
+// A race counts as busy if other processes disturbed more than this share of its samples.
+#define QT_BUSY_SHARE 0.25
+
+// Candidates that were timed side by side. Their times compare with each other, and with no others.
+struct qt_db_race {
+    // The case that was timed.
+    const char *machine; // its key
+    const char *operation, *format;
+    struct qt_db_size sizes[QT_DB_MAX_SIZES];
+    int size_count;
+    int threads;
+
+    const char *build; // the revision of the whole qtune that ran it
+    bool optimized;    // that qtune was neither a debug build nor a sanitized one
+    const char *host;  // the id of the ggml that ran its handoffs, or NULL
+    int64_t measured_at;
+    double busy; // the share of its samples that were disturbed; 0 if unknown
+
+    const struct qt_db_time *times;
+    int time_count;
+};
+
+// What a machine can do at best, such as "read_bytes_per_second".
+struct qt_db_limit {
     const char *machine;
     const char *name;
     int threads;
     double value;
-    int64_t measured_at; // 0 stores the present
+    int64_t measured_at;
 };
+
+// What the key of a machine or the id of a host stands for.
+struct qt_db_name {
+    const char *id, *name;
+    const char *identity; // NULL for a host
+};
+
+// Microseconds of Unix time, for `measured_at`.
+int64_t qt_db_now(void);
 
 #define QT_PRUNE_HINT "`qtune db prune` removes such rows"
 
@@ -47,45 +69,39 @@ enum qt_db_mode {
     QT_DB_PEEK,   // read-only; gives up on a lock within half a second
     QT_DB_READ,   // read-only; waits some seconds for a lock
     QT_DB_COPY,   // the same, into memory: a steady view that holds up no writer
-    QT_DB_UPDATE, // brings an older file up to date
+    QT_DB_UPDATE, // the first change also migrates an older file, in the same transaction
     QT_DB_CREATE, // the same, and makes the file and its folders if need be
 };
 
 struct qt_db;
 
-// Every error names the file and the cause. A file that is refused is left as it was.
-struct qt_db *qt_db_open(const char *path, enum qt_db_mode mode, struct qt_error *error);
+// As with sqlite3_open, `*db` is set on failure too: ask it for the error, and close it. A file
+// that is refused is left as it was. QT_DB_PEEK and QT_DB_READ keep writers out until they close.
+bool qt_db_open(const char *path, enum qt_db_mode mode, struct qt_db **db);
 void qt_db_close(struct qt_db *db); // takes NULL; never use or close one across fork
 
-// Where to write when no file is named: $XDG_DATA_HOME/qtune/tuning.db. False without a home.
-bool qt_db_user_path(char path[PATH_MAX]);
-// Read when the user's file is absent or has no rows for this machine.
-#ifndef QT_DB_SYSTEM_PATH
-#define QT_DB_SYSTEM_PATH "/var/lib/qtune/tuning.db"
-#endif
+// One printable line on the last failure, which names the file and the cause. It takes NULL, which
+// qt_db_open gives without memory.
+const char *qt_db_error(const struct qt_db *db);
+// Sets that line to the file's name and this text, and returns false.
+__attribute__((format(printf, 2, 3))) bool qt_db_fail(struct qt_db *db, const char *format, ...);
 
-// Each is one transaction that replaces rows with the same key. The rows' `machine` is ignored.
-// Store every candidate that was timed, early losers too: the planner compares within one n.
-bool qt_db_store(struct qt_db *db, const struct qt_machine *machine,
-                 const struct qt_measurement *rows, int count, struct qt_error *error);
-bool qt_db_store_limit(struct qt_db *db, const struct qt_machine *machine,
-                       const struct qt_limit *limit, struct qt_error *error);
-// Says what a host's id stands for, such as "ggml 0.9.11 (libggml-cpu-haswell.so)".
-bool qt_db_store_host(struct qt_db *db, const char *id, const char *name, struct qt_error *error);
+int qt_db_version(const struct qt_db *db); // of the file's format
 
-// Visitors get checked rows in order of key, whose strings last only for the call. One that
-// returns false, with the error set, ends the walk. A NULL `machine` stands for all.
-typedef bool qt_measurement_visitor(const struct qt_measurement *row, void *context,
-                                    struct qt_error *error);
-typedef bool qt_limit_visitor(const struct qt_limit *row, void *context, struct qt_error *error);
-// A machine or a host. A host's `identity` is "".
-typedef bool qt_name_visitor(const char *id, const char *name, const char *identity, void *context,
-                             struct qt_error *error);
+// Each is one transaction. A race replaces the earlier races of its case that timed nothing more,
+// unless only it was busy, and it lifts the case's failures of the candidates that it has run.
+bool qt_db_store_race(struct qt_db *db, const struct qt_db_race *race,
+                      const struct qt_db_name *machine, const struct qt_db_name *host_or_null);
+bool qt_db_store_limit(struct qt_db *db, const struct qt_db_limit *limit,
+                       const struct qt_db_name *machine);
 
-bool qt_db_measurements(struct qt_db *db, const char *machine, qt_measurement_visitor *visit,
-                        void *context, struct qt_error *error);
-bool qt_db_limits(struct qt_db *db, const char *machine, qt_limit_visitor *visit, void *context,
-                  struct qt_error *error);
-bool qt_db_machines(struct qt_db *db, qt_name_visitor *visit, void *context,
-                    struct qt_error *error);
-bool qt_db_hosts(struct qt_db *db, qt_name_visitor *visit, void *context, struct qt_error *error);
+// Visitors get checked rows, whose strings last only for the call. One that returns false ends the
+// walk. A NULL `machine` stands for all. The races of one case come one after another.
+typedef bool qt_race_visitor(const struct qt_db_race *race, void *context);
+typedef bool qt_limit_visitor(const struct qt_db_limit *limit, void *context);
+typedef bool qt_name_visitor(const struct qt_db_name *name, void *context);
+
+bool qt_db_races(struct qt_db *db, const char *machine, qt_race_visitor *visit, void *context);
+bool qt_db_limits(struct qt_db *db, const char *machine, qt_limit_visitor *visit, void *context);
+bool qt_db_machines(struct qt_db *db, qt_name_visitor *visit, void *context);
+bool qt_db_hosts(struct qt_db *db, qt_name_visitor *visit, void *context);

@@ -1,92 +1,87 @@
 // Walks over the tables. No row reaches a visitor unchecked.
-#include <stdio.h>
-
 #include "db/row.h"
+#include "db/version1.h"
 
 struct walk {
     struct qt_db *db;
-    bool (*deliver)(const struct walk *walk, sqlite3_value **values);
     union {
-        qt_measurement_visitor *measurement;
+        qt_race_visitor *race;
         qt_limit_visitor *limit;
         qt_name_visitor *name;
     } visit;
     void *context;
-    struct qt_error *error;
+    struct qt_time_list list; // of the race at hand
 };
 
-static bool accept_row(const struct walk *walk, const char *absurd) {
-    return !absurd || qt_fail(walk->error, "%s: a row has an absurd %s; " QT_PRUNE_HINT,
-                              walk->db->path, absurd);
+static bool take_time(sqlite3_value **values, void *context) {
+    struct walk *walk = context;
+    const struct qt_db_time time = qt_time_from(values);
+    return qt_db_accept(walk->db, qt_absurd_in_time(&time)) &&
+           qt_time_list_add(walk->db, &walk->list, &time);
 }
 
-static bool deliver_measurement(const struct walk *walk, sqlite3_value **values) {
-    const struct qt_measurement row = qt_measurement_from(values);
-    return accept_row(walk, qt_absurd_in_measurement(&row)) &&
-           walk->visit.measurement(&row, walk->context, walk->error);
-}
-
-static bool deliver_limit(const struct walk *walk, sqlite3_value **values) {
-    const struct qt_limit row = qt_limit_from(values);
-    return accept_row(walk, qt_absurd_in_limit(&row)) &&
-           walk->visit.limit(&row, walk->context, walk->error);
-}
-
-static bool deliver_name(const struct walk *walk, sqlite3_value **values) {
-    const char *id = qt_text_from(values[0]), *name = qt_text_from(values[1]);
-    const char *identity = values[2] ? qt_text_from(values[2]) : "";
-    return accept_row(walk, *id && *name && (*identity || !values[2]) ? NULL : "name") &&
-           walk->visit.name(id, name, identity, walk->context, walk->error);
-}
-
-// Delivers the rows of a bound statement, and finalizes it.
-static bool walk_rows(const struct walk *walk, sqlite3_stmt *statement) {
-    if (!statement)
+static bool take_race(sqlite3_value **values, void *context) {
+    struct walk *walk = context;
+    struct qt_db_race race = qt_race_from(values);
+    sqlite3_stmt *times =
+        qt_db_statement(walk->db, "SELECT " QT_TIME_COLUMNS
+                                  " FROM time WHERE race = ? ORDER BY candidate, revision");
+    if (!times || !qt_db_accept(walk->db, qt_absurd_in_race(&race)))
         return false;
-    const int columns = sqlite3_column_count(statement);
-    bool ok = true;
-    for (int status; ok && (status = sqlite3_step(statement)) != SQLITE_DONE;) {
-        sqlite3_value *values[QT_MEASUREMENT_FIELDS] = {0};
-        for (int i = 0; status == SQLITE_ROW && i < columns; i++)
-            values[i] = sqlite3_column_value(statement, i);
-        ok = status == SQLITE_ROW ? walk->deliver(walk, values) : qt_db_fail(walk->db, walk->error);
-    }
-    sqlite3_finalize(statement);
+    sqlite3_bind_value(times, 1, values[QT_RACE_FIELDS]);
+    qt_time_list_clear(&walk->list);
+    if (!qt_db_walk(walk->db, times, take_time, walk))
+        return false;
+    race.times = walk->list.times;
+    race.time_count = walk->list.count;
+    return !race.time_count || walk->visit.race(&race, walk->context);
+}
+
+bool qt_db_races(struct qt_db *db, const char *machine, qt_race_visitor *visit, void *context) {
+    if (db->version < 2)
+        return !db->version || qt_version1_races(db, machine, visit, context);
+#define RACES(where)                                                                               \
+    "SELECT " QT_RACE_COLUMNS ", id FROM race " where                                              \
+    " ORDER BY machine, operation, dimensions, threads, measured_at, id"
+    struct walk walk = {db, {.race = visit}, .context = context};
+    const bool ok = qt_db_walk(db, qt_db_select(db, machine, RACES(""), RACES("WHERE machine = ?")),
+                               take_race, &walk);
+    qt_time_list_free(&walk.list);
     return ok;
 }
 
-static bool walk_table(const struct walk *walk, const char *select, const char *machine,
-                       const char *order) {
-    char sql[512];
-    snprintf(sql, sizeof sql, "SELECT %s %s ORDER BY %s", select,
-             machine ? "WHERE machine = ?" : "", order);
-    sqlite3_stmt *statement = qt_db_prepare(walk->db, sql, walk->error);
-    if (statement && machine)
-        sqlite3_bind_text(statement, 1, machine, -1, SQLITE_STATIC);
-    return walk_rows(walk, statement);
+static bool take_limit(sqlite3_value **values, void *context) {
+    const struct walk *walk = context;
+    const struct qt_db_limit limit = qt_limit_from(values);
+    return qt_db_accept(walk->db, qt_absurd_in_limit(&limit)) &&
+           walk->visit.limit(&limit, walk->context);
 }
 
-bool qt_db_measurements(struct qt_db *db, const char *machine, qt_measurement_visitor *visit,
-                        void *context, struct qt_error *error) {
-    const struct walk walk = {db, deliver_measurement, {.measurement = visit}, context, error};
-    return walk_table(&walk, QT_MEASUREMENT_COLUMNS " FROM measurement", machine,
-                      "machine, format, m, k, experts, threads, n, variant, revision");
+bool qt_db_limits(struct qt_db *db, const char *machine, qt_limit_visitor *visit, void *context) {
+#define LIMITS(where)                                                                              \
+    "SELECT " QT_LIMIT_COLUMNS " FROM machine_limit " where " ORDER BY machine, name, threads"
+    return !db->version ||
+           qt_db_walk(db, qt_db_select(db, machine, LIMITS(""), LIMITS("WHERE machine = ?")),
+                      take_limit, &(struct walk){db, {.limit = visit}, .context = context});
 }
 
-bool qt_db_limits(struct qt_db *db, const char *machine, qt_limit_visitor *visit, void *context,
-                  struct qt_error *error) {
-    const struct walk walk = {db, deliver_limit, {.limit = visit}, context, error};
-    return walk_table(&walk, QT_LIMIT_COLUMNS " FROM machine_limit", machine,
-                      "machine, name, threads");
+static bool take_name(sqlite3_value **values, void *context) {
+    const struct walk *walk = context;
+    const struct qt_db_name name = {qt_text_from(values[0]), qt_text_from(values[1]),
+                                    values[2] ? qt_text_from(values[2]) : NULL};
+    return qt_db_accept(walk->db, qt_absurd_in_name(&name)) &&
+           walk->visit.name(&name, walk->context);
 }
 
-bool qt_db_machines(struct qt_db *db, qt_name_visitor *visit, void *context,
-                    struct qt_error *error) {
-    const struct walk walk = {db, deliver_name, {.name = visit}, context, error};
-    return walk_table(&walk, "key, name, identity FROM machine", NULL, "key");
+static bool walk_names(struct qt_db *db, const char *sql, qt_name_visitor *visit, void *context) {
+    return !db->version || qt_db_walk(db, qt_db_statement(db, sql), take_name,
+                                      &(struct walk){db, {.name = visit}, .context = context});
 }
 
-bool qt_db_hosts(struct qt_db *db, qt_name_visitor *visit, void *context, struct qt_error *error) {
-    const struct walk walk = {db, deliver_name, {.name = visit}, context, error};
-    return walk_table(&walk, "id, name FROM host", NULL, "id");
+bool qt_db_machines(struct qt_db *db, qt_name_visitor *visit, void *context) {
+    return walk_names(db, "SELECT key, name, identity FROM machine ORDER BY key", visit, context);
+}
+
+bool qt_db_hosts(struct qt_db *db, qt_name_visitor *visit, void *context) {
+    return walk_names(db, "SELECT id, name FROM host ORDER BY id", visit, context);
 }

@@ -1,125 +1,210 @@
 #include "db/row.h"
 
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { MAX_TEXT = 1000, MAX_THREADS = 1 << 16 };
-#define MAX_DIMENSION INT32_MAX
-#define MAX_TIME 0x1p53 // in the year 2255; JSON readers keep integers exact up to it
-// Multiply-adds per second on one thread: hundreds of times what any core does.
-#define MAX_SPEED 1e15
+#include "db/text.h"
+
+enum { MAX_THREADS = 1 << 16 };
+#define MAX_DATE 0x1p53 // in the year 2255; JSON readers keep integers exact up to it
 
 static bool is_text(const char *text) {
-    return text && *text && strlen(text) <= MAX_TEXT && qt_is_printable(text);
+    return text && *text && strlen(text) <= QT_MAX_TEXT && qt_is_printable(text);
 }
 
-// The whole of a value: C would end it at a NUL inside.
-static const char *string(sqlite3_value *value) {
+// The whole of a value, or "" if C would end it at a NUL inside.
+static const char *string_from(sqlite3_value *value) {
     if (sqlite3_value_type(value) != SQLITE_TEXT)
         return "";
     const char *text = (const char *)sqlite3_value_text(value);
     return text && strlen(text) == (size_t)sqlite3_value_bytes(value) ? text : "";
 }
 
+static const char *string_or_null_from(sqlite3_value *value) {
+    return sqlite3_value_type(value) == SQLITE_NULL ? NULL : string_from(value);
+}
+
 const char *qt_text_from(sqlite3_value *value) {
-    const char *text = string(value);
+    const char *text = string_from(value);
     return is_text(text) ? text : "";
 }
 
-static int64_t integer(sqlite3_value *value) {
+int64_t qt_integer_from(sqlite3_value *value) {
     return sqlite3_value_type(value) == SQLITE_INTEGER ? sqlite3_value_int64(value) : -1;
 }
 
-static int small_integer(sqlite3_value *value) {
-    const int64_t number = integer(value);
+int qt_int_from(sqlite3_value *value) {
+    const int64_t number = qt_integer_from(value);
     return number >= 0 && number <= INT32_MAX ? (int)number : -1;
 }
 
-static double real(sqlite3_value *value) {
+static double real_from(sqlite3_value *value) {
     const int type = sqlite3_value_type(value);
     return type == SQLITE_FLOAT || type == SQLITE_INTEGER ? sqlite3_value_double(value) : -1;
 }
 
-struct qt_measurement qt_measurement_from(sqlite3_value **values) {
-    const int64_t experts = integer(values[4]);
-    return (struct qt_measurement){
-        .machine = string(values[0]),
-        .format = string(values[1]),
-        .m = experts == 0 || experts == 1 ? integer(values[2]) : -1, // a bool cannot be absurd
-        .k = integer(values[3]),
-        .experts = experts == 1,
-        .threads = small_integer(values[5]),
-        .n = integer(values[6]),
-        .variant = string(values[7]),
-        .revision = string(values[8]),
-        .seconds = real(values[9]),
-        .spread = real(values[10]),
-        .samples = small_integer(values[11]),
-        .failure = sqlite3_value_type(values[12]) == SQLITE_NULL ? NULL : string(values[12]),
-        .measured_at = integer(values[13]),
-    };
+static const char format_label[] = "format=";
+static const char name_letters[] = "abcdefghijklmnopqrstuvwxyz_";
+
+void qt_dimensions_text(const struct qt_db_race *race, char text[QT_MAX_DIMENSIONS_TEXT]) {
+    int used = 0;
+    for (int i = 0; i < race->size_count; i++)
+        used += snprintf(text + used, QT_MAX_DIMENSIONS_TEXT - used, "%s=%" PRId64 " ",
+                         race->sizes[i].name, race->sizes[i].value);
+    snprintf(text + used, QT_MAX_DIMENSIONS_TEXT - used, "%s%s", format_label, race->format);
 }
 
-struct qt_limit qt_limit_from(sqlite3_value **values) {
-    return (struct qt_limit){string(values[0]), string(values[1]), small_integer(values[2]),
-                             real(values[3]), integer(values[4])};
+// A text that qt_dimensions_text cannot have written leaves the race without sizes.
+static void parse_dimensions(const char *text, struct qt_db_race *race) {
+    int count = 0;
+    for (char *end; strncmp(text, format_label, strlen(format_label)) != 0; text = end + 1) {
+        const size_t length = strspn(text, name_letters);
+        if (count == QT_DB_MAX_SIZES || length >= sizeof race->sizes->name || text[length] != '=' ||
+            !isdigit((unsigned char)text[length + 1]))
+            return;
+        memcpy(race->sizes[count].name, text, length);
+        race->sizes[count++].value = strtoll(text + length + 1, &end, 10);
+        if (*end != ' ')
+            return;
+    }
+    race->format = text + strlen(format_label);
+    race->size_count = count;
+}
+
+struct qt_db_race qt_race_from(sqlite3_value **values) {
+    const int64_t optimized = qt_integer_from(values[5]);
+    struct qt_db_race race = {
+        .machine = string_from(values[0]),
+        .operation = string_from(values[1]),
+        .threads = qt_int_from(values[3]),
+        .build = optimized == 0 || optimized == 1 ? string_from(values[4]) : "",
+        .optimized = optimized == 1,
+        .host = string_or_null_from(values[6]),
+        .measured_at = qt_integer_from(values[7]),
+        .busy = real_from(values[8]),
+    };
+    parse_dimensions(string_from(values[2]), &race);
+    return race;
+}
+
+struct qt_db_time qt_time_from(sqlite3_value **values) {
+    return (struct qt_db_time){string_from(values[0]), string_from(values[1]),
+                               real_from(values[2]),   real_from(values[3]),
+                               qt_int_from(values[4]), string_or_null_from(values[5])};
+}
+
+struct qt_db_limit qt_limit_from(sqlite3_value **values) {
+    return (struct qt_db_limit){string_from(values[0]), string_from(values[1]),
+                                qt_int_from(values[2]), real_from(values[3]),
+                                qt_integer_from(values[4])};
 }
 
 static bool within(double value, double low, double high) {
     return value >= low && value <= high;
 }
 
-const char *qt_absurd_in_measurement(const struct qt_measurement *row) {
-    if (!is_text(row->machine) || !is_text(row->format) || !is_text(row->variant) ||
-        !is_text(row->revision))
-        return "name";
-    if (!within(row->m, 1, MAX_DIMENSION) || !within(row->k, 1, MAX_DIMENSION) ||
-        !within(row->n, 1, MAX_DIMENSION))
+static bool has_sound_sizes(const struct qt_db_race *race) {
+    if (!within(race->size_count, 1, QT_DB_MAX_SIZES))
+        return false;
+    for (const struct qt_db_size *at = race->sizes; at < race->sizes + race->size_count; at++)
+        if (!*at->name || at->name[strspn(at->name, name_letters)] || !strcmp(at->name, "format") ||
+            !within((double)at->value, 0, INT32_MAX))
+            return false;
+    return true;
+}
+
+const char *qt_absurd_in_race(const struct qt_db_race *race) {
+    if (!has_sound_sizes(race))
         return "shape";
-    if (!within(row->threads, 1, MAX_THREADS))
-        return "thread count";
-    const double least = (double)row->m * row->k * row->n / row->threads / MAX_SPEED;
-    if (!within(row->seconds, row->failure ? 0 : least, 1e6))
-        return "time";
-    if (!within(row->spread, 0, 1e3))
-        return "spread";
-    if (row->samples < (row->failure ? 0 : 1))
-        return "number of samples";
-    if (row->failure && !is_text(row->failure))
-        return "failure";
-    return within(row->measured_at, 1, MAX_TIME) ? NULL : "date";
-}
-
-const char *qt_absurd_in_limit(const struct qt_limit *row) {
-    if (!is_text(row->machine) || !is_text(row->name))
+    if (!is_text(race->machine) || !is_text(race->operation) || !is_text(race->format) ||
+        !is_text(race->build) || (race->host && !is_text(race->host)))
         return "name";
-    if (!within(row->threads, 1, MAX_THREADS))
+    if (!within(race->threads, 1, MAX_THREADS))
         return "thread count";
-    if (!within(row->value, 1, 1e20))
+    if (!within(race->busy, 0, 1))
+        return "share of disturbed samples";
+    return within((double)race->measured_at, 1, MAX_DATE) ? NULL : "date";
+}
+
+const char *qt_absurd_in_time(const struct qt_db_time *time) {
+    if (!is_text(time->candidate) || !is_text(time->revision))
+        return "name";
+    if (!within(time->seconds, time->failure ? 0 : 1e-20, 1e6))
+        return "time";
+    if (!within(time->spread, 0, 1e3))
+        return "spread";
+    if (time->samples < (time->failure ? 0 : 1))
+        return "number of samples";
+    return time->failure && !is_text(time->failure) ? "failure" : NULL;
+}
+
+const char *qt_absurd_in_limit(const struct qt_db_limit *limit) {
+    if (!is_text(limit->machine) || !is_text(limit->name))
+        return "name";
+    if (!within(limit->threads, 1, MAX_THREADS))
+        return "thread count";
+    if (!within(limit->value, 1, 1e20))
         return "limit";
-    return within(row->measured_at, 1, MAX_TIME) ? NULL : "date";
+    return within((double)limit->measured_at, 1, MAX_DATE) ? NULL : "date";
 }
 
-void qt_bind_measurement(sqlite3_stmt *statement, const struct qt_measurement *row) {
-    sqlite3_bind_text(statement, 1, row->machine, -1, SQLITE_STATIC);
-    sqlite3_bind_text(statement, 2, row->format, -1, SQLITE_STATIC);
-    sqlite3_bind_int64(statement, 3, row->m);
-    sqlite3_bind_int64(statement, 4, row->k);
-    sqlite3_bind_int(statement, 5, row->experts);
-    sqlite3_bind_int(statement, 6, row->threads);
-    sqlite3_bind_int64(statement, 7, row->n);
-    sqlite3_bind_text(statement, 8, row->variant, -1, SQLITE_STATIC);
-    sqlite3_bind_text(statement, 9, row->revision, -1, SQLITE_STATIC);
-    sqlite3_bind_double(statement, 10, row->seconds);
-    sqlite3_bind_double(statement, 11, row->spread);
-    sqlite3_bind_int(statement, 12, row->samples);
-    sqlite3_bind_text(statement, 13, row->failure, -1, SQLITE_STATIC);
-    sqlite3_bind_int64(statement, 14, row->measured_at);
+const char *qt_absurd_in_name(const struct qt_db_name *name) {
+    return is_text(name->id) && is_text(name->name) && (!name->identity || is_text(name->identity))
+               ? NULL
+               : "name";
 }
 
-void qt_bind_limit(sqlite3_stmt *statement, const struct qt_limit *row) {
-    sqlite3_bind_text(statement, 1, row->machine, -1, SQLITE_STATIC);
-    sqlite3_bind_text(statement, 2, row->name, -1, SQLITE_STATIC);
-    sqlite3_bind_int(statement, 3, row->threads);
-    sqlite3_bind_double(statement, 4, row->value);
-    sqlite3_bind_int64(statement, 5, row->measured_at);
+bool qt_db_accept(struct qt_db *db, const char *absurd) {
+    return !absurd || qt_db_fail(db, "a row has an absurd %s; " QT_PRUNE_HINT, absurd);
+}
+
+sqlite3_stmt *qt_db_select(struct qt_db *db, const char *machine, const char *all,
+                           const char *of_machine) {
+    sqlite3_stmt *select = qt_db_statement(db, machine ? of_machine : all);
+    if (select && machine)
+        sqlite3_bind_text(select, 1, machine, -1, SQLITE_STATIC);
+    return select;
+}
+
+bool qt_db_define(struct qt_db *db, const char *name,
+                  void (*function)(sqlite3_context *, int, sqlite3_value **), const void *data) {
+    return sqlite3_create_function(db->sql, name, -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, (void *)data,
+                                   function, NULL, NULL) == SQLITE_OK ||
+           qt_db_fail_as_sqlite_did(db);
+}
+
+// A copy's three texts are one allocation, which starts at `candidate`.
+bool qt_time_list_add(struct qt_db *db, struct qt_time_list *list, const struct qt_db_time *time) {
+    if (list->count == list->capacity) {
+        const int capacity = 2 * list->count + 32;
+        void *grown = reallocarray(list->times, capacity, sizeof *time);
+        if (!grown)
+            return qt_db_fail(db, "%s", strerror(ENOMEM));
+        list->times = grown;
+        list->capacity = capacity;
+    }
+    const char *failure = time->failure ? time->failure : "";
+    char *candidate =
+        malloc(strlen(time->candidate) + strlen(time->revision) + strlen(failure) + 3);
+    if (!candidate)
+        return qt_db_fail(db, "%s", strerror(ENOMEM));
+    char *revision = stpcpy(candidate, time->candidate) + 1;
+    failure = strcpy(stpcpy(revision, time->revision) + 1, failure);
+    list->times[list->count++] = (struct qt_db_time){
+        candidate, revision, time->seconds, time->spread, time->samples, *failure ? failure : NULL};
+    return true;
+}
+
+void qt_time_list_clear(struct qt_time_list *list) {
+    while (list->count)
+        free((void *)list->times[--list->count].candidate);
+}
+
+void qt_time_list_free(struct qt_time_list *list) {
+    qt_time_list_clear(list);
+    free(list->times);
 }

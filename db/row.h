@@ -1,34 +1,54 @@
-// Rows between their structs and SQL, and the values that they may hold.
+// Rows between their structs and SQL, and the values that they may have.
 #pragma once
 
 #include "db/connection.h"
 
-#define QT_MEASUREMENT_COLUMNS                                                                     \
-    "machine, format, m, k, experts, threads, n, variant, revision, "                              \
-    "seconds, spread, samples, failure, measured_at"
+#define QT_RACE_COLUMNS                                                                            \
+    "machine, operation, dimensions, threads, build, optimized, host, measured_at, busy"
+#define QT_TIME_COLUMNS "candidate, revision, seconds, spread, samples, failure"
 #define QT_LIMIT_COLUMNS "machine, name, threads, value, measured_at"
 
-#define QT_INTO_MEASUREMENT                                                                        \
-    "INTO measurement (" QT_MEASUREMENT_COLUMNS ") VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?) "
-#define QT_INTO_LIMIT "INTO machine_limit (" QT_LIMIT_COLUMNS ") VALUES (?,?,?,?,?) "
+enum { QT_RACE_FIELDS = 9, QT_TIME_FIELDS = 6, QT_MAX_FIELDS = 16 };
+enum { QT_MAX_TEXT = 1000, QT_MAX_DIMENSIONS_TEXT = QT_MAX_TEXT + 400 };
 
-enum { QT_MEASUREMENT_FIELDS = 14, QT_LIMIT_FIELDS = 5 };
-
-// A value of the wrong SQL type becomes one that the checks below refuse.
-struct qt_measurement qt_measurement_from(sqlite3_value **values);
-struct qt_limit qt_limit_from(sqlite3_value **values);
-
-// What is absurd in a row, such as "time", or NULL.
-const char *qt_absurd_in_measurement(const struct qt_measurement *row);
-const char *qt_absurd_in_limit(const struct qt_limit *row);
-
-// Text, if it is printable, not empty and of a sane length; otherwise "".
+// A value of the wrong SQL type, and a text that is not printable or too long, become a value that
+// the checks below refuse: "" or -1.
 const char *qt_text_from(sqlite3_value *value);
+int64_t qt_integer_from(sqlite3_value *value);
+int qt_int_from(sqlite3_value *value);
 
-void qt_bind_measurement(sqlite3_stmt *statement, const struct qt_measurement *row);
-void qt_bind_limit(sqlite3_stmt *statement, const struct qt_limit *row);
+// These read the columns above, and point into the values. The race has no times.
+struct qt_db_race qt_race_from(sqlite3_value **values);
+struct qt_db_time qt_time_from(sqlite3_value **values);
+struct qt_db_limit qt_limit_from(sqlite3_value **values);
 
-// Records a machine or, with a NULL `identity`, a host. Of two names the greater stays, so that
-// the order of merging does not matter.
-bool qt_db_put_name(struct qt_db *db, const char *id, const char *name, const char *identity,
-                    struct qt_error *error);
+// The column `dimensions`, such as "m=768 k=3072 experts=0 n=1 format=Q4_K". The format comes
+// last, so that it may be any text.
+void qt_dimensions_text(const struct qt_db_race *race, char text[QT_MAX_DIMENSIONS_TEXT]);
+
+// What is absurd in a row, such as "time", or NULL. A race's times are not looked at.
+const char *qt_absurd_in_race(const struct qt_db_race *race);
+const char *qt_absurd_in_time(const struct qt_db_time *time);
+const char *qt_absurd_in_limit(const struct qt_db_limit *limit);
+const char *qt_absurd_in_name(const struct qt_db_name *name);
+
+// True for NULL. Otherwise it fails with a line that names what is absurd.
+bool qt_db_accept(struct qt_db *db, const char *absurd);
+
+// The statement `all`, or `of_machine` with the machine bound to it.
+sqlite3_stmt *qt_db_select(struct qt_db *db, const char *machine, const char *all,
+                           const char *of_machine);
+
+// Makes a C function known to this connection's SQL.
+bool qt_db_define(struct qt_db *db, const char *name,
+                  void (*function)(sqlite3_context *, int, sqlite3_value **), const void *data);
+
+// Copies of times, which outlast their rows. It starts out zeroed.
+struct qt_time_list {
+    struct qt_db_time *times;
+    int count, capacity;
+};
+
+bool qt_time_list_add(struct qt_db *db, struct qt_time_list *list, const struct qt_db_time *time);
+void qt_time_list_clear(struct qt_time_list *list);
+void qt_time_list_free(struct qt_time_list *list);

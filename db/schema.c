@@ -1,9 +1,14 @@
+// A released step never changes: add another. Names are text, so that new operations, formats,
+// variants and limits need no step.
 #include "db/schema.h"
 
-// A released step never changes: add another. Names are text, so that new formats, variants and
-// limits need no step, and rows merge without renumbering. Keys start with the machine, so that
-// its rows are one run of pages however many others share the file.
-static const char *const steps[] = {
+#include <stdio.h>
+
+#include "db/connection.h"
+#include "db/version1.h"
+#include "db/write.h"
+
+static const char tables_of_version1[] =
     "CREATE TABLE machine (\n"
     "  key TEXT NOT NULL PRIMARY KEY,\n"
     "  name TEXT NOT NULL,\n"
@@ -37,7 +42,88 @@ static const char *const steps[] = {
     "  value REAL NOT NULL,\n"
     "  measured_at INTEGER NOT NULL,\n"
     "  PRIMARY KEY (machine, name, threads)\n"
-    ") WITHOUT ROWID;\n",
-};
+    ") WITHOUT ROWID;\n";
 
-const struct qt_schema qt_current_schema = {steps, sizeof steps / sizeof *steps};
+// The index starts with the machine, so that loading takes time for its own races alone.
+static const char tables_of_version2[] =
+    "CREATE TABLE race (\n"
+    "  id TEXT NOT NULL PRIMARY KEY,\n"
+    "  machine TEXT NOT NULL,\n"
+    "  operation TEXT NOT NULL,\n"
+    "  dimensions TEXT NOT NULL,\n"
+    "  threads INTEGER NOT NULL,\n"
+    "  build TEXT NOT NULL,\n"
+    "  optimized INTEGER NOT NULL,\n"
+    "  host TEXT,\n"
+    "  measured_at INTEGER NOT NULL,\n"
+    "  busy REAL NOT NULL\n"
+    ") WITHOUT ROWID;\n"
+    "CREATE INDEX race_by_case ON race (machine, operation, dimensions, threads, measured_at);\n"
+    "CREATE TABLE time (\n"
+    "  race TEXT NOT NULL REFERENCES race ON DELETE CASCADE,\n"
+    "  candidate TEXT NOT NULL,\n"
+    "  revision TEXT NOT NULL,\n"
+    "  seconds REAL NOT NULL,\n"
+    "  spread REAL NOT NULL,\n"
+    "  samples INTEGER NOT NULL,\n"
+    "  failure TEXT,\n"
+    "  PRIMARY KEY (race, candidate, revision)\n"
+    ") WITHOUT ROWID;\n";
+
+static bool to_version1(struct qt_db *db) {
+    return qt_db_execute(db, tables_of_version1);
+}
+
+static bool add_race(const struct qt_db_race *race, void *db) {
+    return qt_db_add_race(db, race, &(int64_t){0});
+}
+
+static bool to_version2(struct qt_db *db) {
+    return qt_db_execute(db, tables_of_version2) && qt_version1_races(db, NULL, add_race, db) &&
+           qt_db_execute(db, "DROP TABLE measurement");
+}
+
+// Step i takes a file from version i to version i + 1.
+static bool (*const steps[QT_DB_VERSION])(struct qt_db *db) = {to_version1, to_version2};
+
+bool qt_db_read_version(struct qt_db *db) {
+    int application, objects;
+    if (!qt_db_integer(db, "PRAGMA application_id", &application) ||
+        !qt_db_integer(db, "PRAGMA user_version", &db->version))
+        return false;
+    if (application == QT_APPLICATION_ID && db->version > QT_DB_VERSION)
+        return qt_db_fail(db, "format version %d is newer than this qtune's %d; upgrade qtune",
+                          db->version, QT_DB_VERSION);
+    if (application == QT_APPLICATION_ID && db->version > 0)
+        return true;
+    return qt_db_integer(db, "SELECT count(*) FROM sqlite_master", &objects) &&
+           ((!application && !db->version && !objects) || qt_db_refuse_foreign(db));
+}
+
+int qt_db_version(const struct qt_db *db) {
+    return db->version ? db->version : QT_DB_VERSION;
+}
+
+// Another process may have migrated the file since it was opened.
+bool qt_db_begin(struct qt_db *db) {
+    return qt_db_check(db) && qt_db_execute(db, "BEGIN IMMEDIATE") && qt_db_read_version(db);
+}
+
+bool qt_db_migrate(struct qt_db *db) {
+    if (db->version == QT_DB_VERSION)
+        return true;
+    for (; db->version < QT_DB_VERSION; db->version++)
+        if (!steps[db->version](db))
+            return false;
+    char stamp[96];
+    snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %d",
+             QT_APPLICATION_ID, QT_DB_VERSION);
+    return qt_db_execute(db, stamp);
+}
+
+bool qt_db_end(struct qt_db *db, bool ok) {
+    ok = ok && qt_db_execute(db, "COMMIT");
+    if (!ok)
+        sqlite3_exec(db->sql, "ROLLBACK", NULL, NULL, NULL);
+    return ok;
+}

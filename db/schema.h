@@ -1,18 +1,18 @@
-// The file format's versions, and the steps between them.
+// The versions of the file's format, and the transactions that bring a file up to date.
 #pragma once
 
 #include "db/db.h"
 
 enum { QT_APPLICATION_ID = 0x5174756e }; // "Qtun"
+enum { QT_DB_VERSION = 2 };
 
-// Step i is the SQL that takes a file from version i to i + 1; version 0 is an empty file.
-struct qt_schema {
-    const char *const *steps;
-    int version;
-};
+// Sets the connection's version, or refuses a file that is foreign or newer. It must be called
+// within a transaction, so that no other process makes the tables between its questions.
+bool qt_db_read_version(struct qt_db *db);
 
-extern const struct qt_schema qt_current_schema;
+// Starts a write transaction on a checked file. Whatever they return, qt_db_end must follow.
+bool qt_db_begin(struct qt_db *db);
+bool qt_db_migrate(struct qt_db *db); // within that transaction
 
-// qt_db_open for any schema. An older file that is only read is migrated in memory.
-struct qt_db *qt_db_open_as(const struct qt_schema *schema, const char *path, enum qt_db_mode mode,
-                            struct qt_error *error);
+// Commits if `ok`, and otherwise rolls back.
+bool qt_db_end(struct qt_db *db, bool ok);

@@ -1,6 +1,17 @@
-add_library(qt_dispatch STATIC mapping.c packs.c pages.c shelf.c
-            plan.c plan_choice.c plan_settings.c plan_table.c)
-target_link_libraries(qt_dispatch PUBLIC qt_variants qt_db m)
+pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET GLOBAL hwloc>=2.4)
+
+add_library(qt_dispatch STATIC
+  machine/machine.c machine/resources.c
+  packs/mapping.c packs/pages.c packs/store.c
+  plan/budget.c plan/choice.c plan/hold.c plan/load.c plan/neighbours.c plan/plan.c plan/planner.c
+  plan/races.c plan/records.c plan/settings.c plan/workload.c
+  support/error.c)
+target_link_libraries(qt_dispatch PUBLIC qt_variants qt_db PkgConfig::HWLOC m)
+
+# Such a build marks its races, and an optimized one never uses them.
+if(QTUNE_SANITIZE OR CMAKE_BUILD_TYPE STREQUAL Debug OR CMAKE_C_FLAGS MATCHES -fsanitize=)
+  target_compile_definitions(qt_dispatch PRIVATE QT_UNOPTIMIZED)
+endif()
 
 # The version scripts leave only the named functions visible, whatever the static libraries hold.
 function(qtune_export_only target pattern)
@@ -28,11 +39,11 @@ function(qtune_add_archive target)
   set_target_properties(${target} PROPERTIES
     LINKER_LANGUAGE C ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   target_link_libraries(${target} INTERFACE
-    $<BUILD_INTERFACE:$<TARGET_PROPERTY:qt_db,INTERFACE_LINK_LIBRARIES>>
+    $<BUILD_INTERFACE:PkgConfig::HWLOC> $<BUILD_INTERFACE:PkgConfig::SQLITE>
     $<INSTALL_INTERFACE:hwloc> $<INSTALL_INTERFACE:sqlite3> pthread m)
 endfunction()
 
-add_library(qt_public OBJECT qtune.c)
+add_library(qt_public OBJECT library/qtune.c)
 target_compile_definitions(qt_public PRIVATE QT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(qt_public PUBLIC qt_dispatch)
 

@@ -12,6 +12,7 @@
     X(bench) \
     X(verify) \
     X(validate) \
+    X(db_machines) \
     X(db_merge) \
     X(db_export) \
     X(db_prune) \

@@ -1,12 +1,19 @@
 pkg_check_modules(HOOK_JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
 
-add_library(qt_hook OBJECT backends.c check.c graph.c host.c node.c process.c product.c repacking.c
-            scratch.c stats.c weights.c)
+add_library(qt_ggml_binding STATIC binding.c)
+target_link_libraries(qt_ggml_binding PUBLIC qt_dispatch ${CMAKE_DL_LIBS})
+
+add_library(qt_hook OBJECT binding.c
+  graph/check.c graph/graph.c graph/repacking.c graph/scratch.c graph/task.c graph/weights.c
+  host/backends.c host/host.c host/tensors.c
+  operations/matmul/compute.c operations/matmul/expected.c operations/matmul/nodes.c
+  operations/table.c
+  process/process.c process/stats.c)
 target_link_libraries(qt_hook PUBLIC qt_dispatch PkgConfig::HOOK_JANSSON ${CMAKE_DL_LIBS})
 
 # -fexceptions: a graph is restored even when a C++ exception passes through the hook.
-add_library(qt_hook_preloaded OBJECT entries.c caller_preloaded.c)
-add_library(qt_hook_wrapped OBJECT entries.c caller_wrapped.c)
+add_library(qt_hook_preloaded OBJECT entries.c host/caller_preloaded.c)
+add_library(qt_hook_wrapped OBJECT entries.c host/caller_wrapped.c)
 set_source_files_properties(entries.c PROPERTIES COMPILE_OPTIONS -fexceptions)
 target_compile_definitions(qt_hook_wrapped PRIVATE QT_WRAPPED)
 

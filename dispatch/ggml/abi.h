@@ -1,5 +1,5 @@
-// The part of ggml's public interface that the hook uses. No op, type or device-type number is
-// here: host.c reads them from probe nodes, and checks the tensor's layout the same way.
+// The part of ggml's public interface that qtune uses. No op, type or device-type number is here:
+// the hook reads them from probe nodes, and checks the layout of a tensor in the same way.
 #pragma once
 
 #include <stdbool.h>
@@ -8,6 +8,7 @@
 
 struct ggml_backend;
 struct ggml_backend_buffer;
+struct ggml_backend_buffer_type;
 struct ggml_backend_device;
 struct ggml_backend_reg;
 struct ggml_backend_sched;
@@ -82,7 +83,7 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
     X(void, backend_tensor_set_n, struct ggml_tensor *const *, const void *, const size_t *, const size_t *, const size_t *, size_t) \
     X(void, backend_tensor_copy_n, const struct ggml_tensor *const *, struct ggml_tensor *const *, size_t)
 
-// A ggml that lacks one of these is left alone.
+// The hook leaves a ggml alone that lacks one of these.
 #define QT_GGML_REQUIRED(X) \
     X(struct ggml_context *, init, struct ggml_init_params) \
     X(void, free, struct ggml_context *) \
@@ -118,6 +119,21 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
 #define QT_GGML_OPTIONAL(X) \
     X(bool, backend_buffer_is_multi_buffer, struct ggml_backend_buffer *)
 
+// The tuner builds and times graphs with these. It also runs on forks whose tensors are laid out
+// differently, so it reads none of their fields.
+#define QT_GGML_FOR_TIMING(X) \
+    X(size_t, tensor_overhead, void) \
+    X(void *, get_data, const struct ggml_tensor *) \
+    X(size_t, nbytes, const struct ggml_tensor *) \
+    X(struct ggml_tensor *, add, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *) \
+    X(struct ggml_cgraph *, new_graph_custom, struct ggml_context *, size_t, bool) \
+    X(size_t, graph_overhead_custom, size_t, bool) \
+    X(void, build_forward_expand, struct ggml_cgraph *, struct ggml_tensor *) \
+    X(struct ggml_backend_buffer_type *, backend_cpu_buffer_type, void) \
+    X(const char *, backend_buft_name, struct ggml_backend_buffer_type *) \
+    X(struct ggml_backend_buffer *, backend_alloc_ctx_tensors_from_buft, struct ggml_context *, struct ggml_backend_buffer_type *) \
+    X(void, backend_buffer_set_usage, struct ggml_backend_buffer *, int)
+
 // These are in libggml, not in libggml-base, and a program may do without them.
 #define QT_GGML_REGISTRY(X) \
     X(size_t, backend_dev_count, void) \
@@ -125,10 +141,10 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
 
 #define QT_GGML_POINTER(result, name, ...) result (*name)(__VA_ARGS__);
 
+#define QT_GGML_ALL(X) QT_GGML_INTERPOSED(X) QT_GGML_REQUIRED(X) QT_GGML_OPTIONAL(X) QT_GGML_FOR_TIMING(X)
+
 struct qt_ggml {
-    QT_GGML_INTERPOSED(QT_GGML_POINTER)
-    QT_GGML_REQUIRED(QT_GGML_POINTER)
-    QT_GGML_OPTIONAL(QT_GGML_POINTER)
+    QT_GGML_ALL(QT_GGML_POINTER)
 };
 
 struct qt_ggml_registry {

@@ -1,7 +1,7 @@
 // The functions that stand in for ggml's. Each calls the real one with the same arguments.
-#include "dispatch/ggml/graph.h"
-#include "dispatch/ggml/repacking.h"
-#include "dispatch/ggml/weights.h"
+#include "dispatch/ggml/graph/graph.h"
+#include "dispatch/ggml/graph/repacking.h"
+#include "dispatch/ggml/graph/weights.h"
 
 #include <string.h>
 

@@ -10,8 +10,9 @@
 
 qt_matmul_run_fn __real_qt_matmul_drive, __wrap_qt_matmul_drive;
 
-void __wrap_qt_matmul_drive(const struct qt_matmul_variant *variant, const struct qt_matmul_problem *problem,
-                     struct qt_workspace *workspace, int ith, int nth) {
+void __wrap_qt_matmul_drive(const struct qt_matmul_variant *variant,
+                            const struct qt_matmul_problem *problem, struct qt_workspace *workspace,
+                            int ith, int nth) {
     puts(variant->name);
     __real_qt_matmul_drive(variant, problem, workspace, ith, nth);
 }

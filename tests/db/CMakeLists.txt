@@ -21,7 +21,7 @@ endforeach()
 qtune_test(db_durability SOURCES test_durability.c mishap.c LIBRARIES qt_test_db)
 
 # With its own loader, whose system-wide file lies in the scratch folder.
-qtune_test(db_planner SOURCES test_planner.c ${PROJECT_SOURCE_DIR}/dispatch/plan_table.c
+qtune_test(db_planner SOURCES test_planner.c ${PROJECT_SOURCE_DIR}/dispatch/plan/load.c
            LIBRARIES qt_test_db qt_dispatch)
 target_compile_definitions(test_db_planner PRIVATE QT_DB_SYSTEM_PATH="system.db")
 foreach(function malloc calloc realloc reallocarray pthread_mutex_lock pthread_rwlock_rdlock

@@ -96,7 +96,8 @@ static void knows_every_variant_and_format_by_its_exact_name(void **state) {
         for (int format = 0; format < QT_FORMAT_COUNT; format++) {
             row.variant = qt_matmul_variant_at(i)->name;
             row.format = qt_formats[format].name;
-            assert_int_equal(qt_planner_knows(&row), qt_matmul_variant_at(i)->formats >> format & 1);
+            assert_int_equal(qt_planner_knows(&row),
+                             qt_matmul_variant_at(i)->formats >> format & 1);
         }
     row.variant = QT_HANDOFF_HOST;
     assert_true(qt_planner_knows(&row));

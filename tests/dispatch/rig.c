@@ -123,8 +123,8 @@ static bool column_is_right(const tensor *y, int64_t i1, int64_t i2, int64_t i3)
     for (int64_t row = 0; row < y->ne[0]; row++) {
         struct qt_expected expected = {0};
         if (w2 >= 0)
-            expected = qt_matmul_reference(format, at(weight, row, w2, w3), at(x, i1 % x->ne[1], i2, i3),
-                                    x->ne[0]);
+            expected = qt_matmul_reference(format, at(weight, row, w2, w3),
+                                           at(x, i1 % x->ne[1], i2, i3), x->ne[0]);
         if (!(fabs(((float *)at(y, i1, i2, i3))[row] - expected.value) <= expected.tolerance))
             return false;
     }

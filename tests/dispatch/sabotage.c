@@ -6,13 +6,14 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-const struct qt_matmul_variant *__real_qt_plan_lookup(const struct qt_plan *plan, bool has_pack, int64_t n,
-                                               int threads);
+const struct qt_matmul_variant *__real_qt_plan_lookup(const struct qt_plan *plan, bool has_pack,
+                                                      int64_t n, int threads);
 
 static struct qt_matmul_variant *sabotaged;
 
-static void run_wrongly(const struct qt_matmul_variant *variant, const struct qt_matmul_problem *problem,
-                        struct qt_workspace *workspace, int ith, int nth) {
+static void run_wrongly(const struct qt_matmul_variant *variant,
+                        const struct qt_matmul_problem *problem, struct qt_workspace *workspace,
+                        int ith, int nth) {
     qt_matmul_run(qt_matmul_variant_at((int)(variant - sabotaged)), problem, workspace, ith, nth);
     qt_barrier(workspace, nth);
     for (int p = 0; ith == 0 && p < problem->product_count; p++) {
@@ -36,8 +37,8 @@ static void copy_registry(void) {
     }
 }
 
-const struct qt_matmul_variant *__wrap_qt_plan_lookup(const struct qt_plan *plan, bool has_pack, int64_t n,
-                                               int threads) {
+const struct qt_matmul_variant *__wrap_qt_plan_lookup(const struct qt_plan *plan, bool has_pack,
+                                                      int64_t n, int threads) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, copy_registry);
     const struct qt_matmul_variant *chosen = __real_qt_plan_lookup(plan, has_pack, n, threads);

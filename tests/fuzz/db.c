@@ -32,7 +32,8 @@ static void bind_value(sqlite3_stmt *update, const struct edit *edit) {
     double real;
     memcpy(&integer, edit->value, sizeof integer);
     memcpy(&real, edit->value, sizeof real);
-    const char *variant = qt_matmul_variant_at((uint8_t)edit->value[0] % qt_matmul_variant_count())->name;
+    const char *variant =
+        qt_matmul_variant_at((uint8_t)edit->value[0] % qt_matmul_variant_count())->name;
     switch (edit->type % 6) {
     case 0:
         sqlite3_bind_int64(update, 1, integer);

@@ -12,7 +12,8 @@ static const char *candidate(int index) {
     if (index == 1)
         return QT_HANDOFF_VECDOT;
     enum qt_layout layout = index == 2 ? QT_NATIVE : QT_PACKED;
-    const struct qt_matmul_variant *variant = qt_matmul_default_variant(QT_Q4_K, layout, 64, UINT32_MAX, false);
+    const struct qt_matmul_variant *variant =
+        qt_matmul_default_variant(QT_Q4_K, layout, 64, UINT32_MAX, false);
     REQUIRE(variant);
     return variant->name;
 }

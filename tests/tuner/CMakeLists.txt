@@ -5,7 +5,7 @@ if(CMAKE_CROSSCOMPILING)
 endif()
 
 qtune_test(tuner_race SOURCES race.c LIBRARIES qt_measure)
-qtune_test(tuner_crew SOURCES crew.c LIBRARIES qt_measure)
+qtune_test(tuner_pool SOURCES pool.c LIBRARIES qt_measure)
 
 # The rest runs the command beside a libggml, which ThreadSanitizer cannot see into.
 if(QTUNE_SANITIZE MATCHES thread)

@@ -1,5 +1,5 @@
 // The rules that turn stored times into a plan. Portable variants are on every CPU.
-#include "dispatch/plan.h"
+#include "dispatch/plan/planner.h"
 
 #include "tests/support/unit.h"
 #include "variants/matmul/listing.h"

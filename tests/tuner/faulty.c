@@ -1,4 +1,5 @@
-// Linked into qtune with --wrap=qt_matmul_drive, it gives the variant named in one of these a real fault:
+// Linked into qtune with --wrap=qt_matmul_drive, it gives the variant named in one of these a real
+// fault:
 //
 // FAULT_WRONG    its last row is off by a thousandth
 // FAULT_LAZY     it writes nothing
@@ -17,8 +18,9 @@ static bool has(const char *fault, const struct qt_matmul_variant *variant) {
     return name && !strcmp(name, variant->name);
 }
 
-void __wrap_qt_matmul_drive(const struct qt_matmul_variant *variant, const struct qt_matmul_problem *problem,
-                     struct qt_workspace *workspace, int ith, int nth) {
+void __wrap_qt_matmul_drive(const struct qt_matmul_variant *variant,
+                            const struct qt_matmul_problem *problem, struct qt_workspace *workspace,
+                            int ith, int nth) {
     static int runs;
     if (has("FAULT_CRASH", variant) || (has("FAULT_LATE", variant) && ith == 0 && runs++))
         raise(SIGSEGV);

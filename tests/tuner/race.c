@@ -1,5 +1,5 @@
 // Races on a simulated machine, whose clock moves only when a sample is taken.
-#include "tuner/measure/race.h"
+#include "tuner/measure/racing.h"
 
 #include "tests/support/unit.h"
 #include "variants/matmul/reference.h"
@@ -80,11 +80,11 @@ static struct machine with_leader(double ratio) {
 
 static bool run(struct machine *m, double allowance) {
     return qt_run_race(
-        &(struct qt_race){m->entrants, ENTRANTS, allowance, read_clock, take_sample, m});
+        &(struct qt_racing){m->entrants, ENTRANTS, allowance, read_clock, take_sample, m});
 }
 
 static struct qt_estimate estimate(struct machine *m, int entrant) {
-    return qt_estimate_of(&(struct qt_race){.entrants = m->entrants, .count = ENTRANTS}, entrant);
+    return qt_estimate_of(&(struct qt_racing){.entrants = m->entrants, .count = ENTRANTS}, entrant);
 }
 
 static double regret(struct machine *m) {
@@ -147,11 +147,11 @@ static void clear_losers_drop_out_early(void **state) {
     }
 }
 
-static void kept_entrants_and_leaders_of_other_leagues_stay_longer(void **state) {
+static void kept_entrants_and_leaders_of_other_categories_stay_longer(void **state) {
     (void)state;
     struct machine m = with_leader(5);
     m.entrants[1].kept = true;
-    m.entrants[2].league = 1;
+    m.entrants[2].category = 1;
     assert_true(run(&m, 10));
     assert_true(m.turns[1] >= 7);
     assert_int_equal(m.turns[2], 3);
@@ -219,7 +219,7 @@ static void an_estimate_is_the_median_without_outliers(void **state) {
                                              {.seconds = 3, .round = 4},
                                              {.seconds = 0.99, .round = 5}}};
     const struct qt_estimate got =
-        qt_estimate_of(&(struct qt_race){.entrants = &entrant, .count = 1}, 0);
+        qt_estimate_of(&(struct qt_racing){.entrants = &entrant, .count = 1}, 0);
     assert_true(is_near(got.seconds, 1, 1e-6));
     assert_true(is_near(got.spread, 0.01, 1e-6));
     assert_int_equal(got.samples, 3);
@@ -230,7 +230,7 @@ static void a_lucky_sample_gives_a_doubtful_estimate(void **state) {
     struct qt_entrant entrant = {
         .count = 3,
         .samples = {{1.4, .disturbed = true}, {.seconds = 1}, {1.5, .disturbed = true}}};
-    const struct qt_race race = {.entrants = &entrant, .count = 1};
+    const struct qt_racing race = {.entrants = &entrant, .count = 1};
     assert_true(is_near(qt_estimate_of(&race, 0).seconds, 1, 1e-6));
     assert_true(qt_estimate_of(&race, 0).spread >= 0.1);
     entrant.samples[entrant.count++] = (struct qt_sample){.seconds = 1.01};
@@ -245,7 +245,7 @@ int main(void) {
         cmocka_unit_test(winners_hold_through_long_freezes),
         cmocka_unit_test(winners_hold_while_the_machine_changes_speed),
         cmocka_unit_test(clear_losers_drop_out_early),
-        cmocka_unit_test(kept_entrants_and_leaders_of_other_leagues_stay_longer),
+        cmocka_unit_test(kept_entrants_and_leaders_of_other_categories_stay_longer),
         cmocka_unit_test(a_race_ends_with_its_allowance),
         cmocka_unit_test(everyone_is_sampled_once_even_without_time),
         cmocka_unit_test(a_limit_is_the_best_of_several_samples_and_nobodys_rival),

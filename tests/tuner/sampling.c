@@ -1,5 +1,5 @@
 // Which variants race, which weights stand for a group, and where they lie while they are timed.
-#include "tuner/measure/targets.h"
+#include "tuner/targets/targets.h"
 
 #include "tests/support/unit.h"
 #include "tuner/measure/operands.h"

@@ -7,7 +7,7 @@
 // SIM_HANGS      the variant that never answers
 // SIM_INTERRUPT  the simulated second at which Ctrl-C is pressed
 // SIM_REPORT     a file that gets the simulated seconds and the number of requests
-#include "tuner/measure/targets.h"
+#include "tuner/targets/targets.h"
 #include "variants/matmul/reference.h"
 
 #include <signal.h>
@@ -58,8 +58,8 @@ static double rate_of(const struct qt_candidate *candidate, const struct qt_tria
         return (candidate->kind == QT_KIND_HOST ? HOST_RATE : VECDOT_RATE) / (candidate->host + 1);
     const struct qt_matmul_variant *variant = candidate->variant;
     const double least = variant->layout == QT_NATIVE ? 0.2 : 0.4;
-    if (variant ==
-        qt_matmul_default_variant(trial->subject.group->format, variant->layout, trial->n, ~0u, false))
+    if (variant == qt_matmul_default_variant(trial->subject.group->format, variant->layout,
+                                             trial->n, ~0u, false))
         return VARIANT_RATE * least;
     uint64_t hash = trial->n;
     for (const char *c = qt_candidate_name(candidate); *c; c++)

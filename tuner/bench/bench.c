@@ -1,181 +1,161 @@
 // `qtune bench`: decides what runs in each case, and measures.
 #include "tuner/bench/cases.h"
 
-#include "db/resources.h"
+#include "dispatch/machine/resources.h"
+#include "dispatch/plan/budget.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/progress.h"
 #include "tuner/measure/clock.h"
+#include "tuner/measure/sampling.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 enum { FLAG_VARIANTS, FLAG_REGRET };
 enum { DEFAULT_SECONDS = 120, CACHE_MULTIPLE = 3, MOST_ROTATION_BYTES = 1 << 30 };
-enum { SAMPLED_WEIGHTS = 16 << 20 };
+enum { SAMPLED_ELEMENTS = 16 << 20 };
 
-static const struct qt_dimensions default_shape = {4096, 4096};
 static const struct qt_numbers default_batches = {4, {1, 8, 32, 512}};
 
-struct planners {
-    struct qt_planner *tuned, *untuned;
-};
-
-static struct qt_candidate chosen(const struct qt_lab *lab, const struct qt_planner *planner,
-                                  const struct qt_case *c, enum qt_hold *hold) {
-    const struct qt_shape shape = qt_shape_of(c->group);
-    struct qt_plan *plan =
-        qt_need(qt_plan_new(planner, &shape, c->threads, lab->settings.pack_bytes));
-    const struct qt_matmul_variant *variant = qt_plan_lookup(plan, true, c->n, c->threads);
-    *hold = plan->hold;
-    qt_plan_free(plan);
-    if (variant)
-        return (struct qt_candidate){QT_KIND_VARIANT, .variant = variant};
-    return (struct qt_candidate){*hold == QT_HOLD_HOST ? QT_KIND_HOST : QT_KIND_PLAIN,
-                                 .host = qt_lab_host(lab)};
-}
-
-// Where the host lacks a format, nothing can be handed to it.
-static void choose(const struct qt_lab *lab, const struct planners with_and_without_host[2],
-                   struct qt_case *c) {
-    const int host = qt_lab_host(lab);
-    const struct planners *planners =
-        &with_and_without_host[host < 0 ||
-                               !(lab->hosts[host].info.formats >> c->group->format & 1)];
-    c->untuned = chosen(lab, planners->untuned, c, &c->hold);
-    c->dispatched = chosen(lab, planners->tuned, c, &c->hold);
+// Each case stands alone, so its pack may take the whole budget.
+static struct qt_subject chosen(const struct qt_harness *harness, struct qt_planner *planner,
+                                struct qt_bench_case *c) {
+    const struct qt_plan *plan =
+        qt_need((void *)qt_first_plan(planner, &c->target->shape, 1, c->threads));
+    const struct qt_candidate *candidate =
+        qt_plan_explain(plan, true, c->n, c->threads, NULL).candidate;
+    c->hold = plan->hold;
+    return (struct qt_subject){.candidate = candidate,
+                               .peer = candidate->is_handoff ? harness->host : 0};
 }
 
 static bool choose_all(struct qt_bench *bench) {
-    const struct qt_lab *lab = bench->lab;
-    const struct qt_plan_host hosts[2] = {qt_lab_plan_host(lab), {0}};
-    struct planners planners[2];
-    for (int i = 0; i < 2; i++)
-        planners[i] =
-            (struct planners){qt_need(qt_planner_load(&lab->settings, &hosts[i], QT_DB_READ)),
-                              qt_need(qt_planner_untuned(&lab->settings, &hosts[i]))};
-    const struct qt_planner_status *status = qt_planner_status(planners->tuned);
+    struct qt_planner *tuned = qt_harness_planner(bench->harness, true);
+    struct qt_planner *untuned = qt_harness_planner(bench->harness, false);
+    const struct qt_races_status *status = qt_planner_status(tuned);
     const bool ok = !status->fault;
     qt_note("%s", ok ? status->message.text : status->cause.text);
-    for (int i = 0; ok && i < bench->count; i++)
-        choose(lab, planners, &bench->cases[i]);
-    for (int i = 0; i < 2; i++) {
-        qt_planner_free(planners[i].tuned);
-        qt_planner_free(planners[i].untuned);
+    for (struct qt_bench_case *c = bench->cases; ok && c < bench->cases + bench->count; c++) {
+        c->untuned = chosen(bench->harness, untuned, c);
+        c->dispatched = chosen(bench->harness, tuned, c);
     }
+    qt_planner_free(tuned);
+    qt_planner_free(untuned);
     return ok;
 }
 
-static void keep(struct qt_field *field, struct qt_candidate candidate) {
-    struct qt_result *result =
-        candidate.variant ? qt_field_add(field, candidate) : qt_field_find(field, candidate);
+static void keep(struct qt_results *results, struct qt_subject subject) {
+    struct qt_result *result = (qt_is_variant(&subject) ? qt_results_add(results, subject)
+                                                        : qt_results_find(results, subject));
     if (result)
         result->kept = true;
 }
 
-static void fill_field(const struct qt_bench *bench, struct qt_case *c) {
-    const struct qt_lab *lab = bench->lab;
-    struct qt_field *field = &c->field;
+static void list_subjects(const struct qt_bench *bench, struct qt_bench_case *c) {
+    const struct qt_harness *harness = bench->harness;
+    const struct qt_shape *shape = &c->target->shape;
+    struct qt_results *results = &c->results;
     if (bench->every_variant || bench->regret)
-        qt_add_variants(field, c->group->format, c->n, lab->settings.allowed);
-    for (int host = 0; host < lab->host_count; host++)
-        if (!bench->regret || host == qt_lab_host(lab))
-            qt_add_handoffs(field, lab, host, c->group->format);
-    for (int i = 0; i < field->count; i++)
-        field->results[i].kept =
-            field->results[i].candidate.variant ? bench->every_variant : !bench->regret;
-    keep(field, c->dispatched);
-    if (bench->regret)
-        keep(field, c->untuned);
-    else
-        qt_add_probes(field, lab->settings.allowed, c->n <= QT_LARGEST_SMALL_BATCH);
+        qt_add_variants(results, shape, c->n, harness->settings.allowed);
+    for (int peer = 0; peer < harness->peer_count; peer++)
+        if ((!bench->regret || peer == harness->host) && qt_peer_runs(harness, peer, shape))
+            qt_add_handoffs(results, shape->operation, peer);
+    for (int i = 0; i < results->count; i++)
+        results->at[i].kept =
+            qt_is_variant(&results->at[i].subject) ? bench->every_variant : !bench->regret;
+    keep(results, c->dispatched);
+    if (bench->regret) {
+        keep(results, c->untuned);
+        return;
+    }
+    qt_add_peak_probe(results, shape->operation, harness->settings.allowed);
+    if (c->n <= QT_LARGEST_SMALL_BATCH)
+        qt_add_read_probes(results);
 }
 
 // A shape that is asked for by name is timed whole.
-static struct qt_trial trial_of(const struct qt_bench *bench, const struct qt_case *c) {
-    const int64_t weights = c->group->path ? SAMPLED_WEIGHTS : c->group->m * c->group->k;
+static struct qt_trial trial_of(const struct qt_bench *bench, const struct qt_bench_case *c) {
+    const int64_t elements = bench->has_model ? SAMPLED_ELEMENTS : 0;
     const struct qt_sampling sampling = {
-        weights, weights, c->threads,
-        qt_rotation_bytes(&bench->lab->machine, CACHE_MULTIPLE, MOST_ROTATION_BYTES)};
-    return (struct qt_trial){qt_subject_of(c->group, c->n, &sampling), .n = c->n,
-                             .threads = c->threads};
+        elements, elements, c->threads,
+        qt_rotation_bytes(&bench->harness->machine, CACHE_MULTIPLE, MOST_ROTATION_BYTES)};
+    return qt_trial_of(c->target, c->n, c->threads, &sampling);
 }
 
-static bool fits_in_memory(const struct qt_bench *bench, const struct qt_case *c) {
+static bool fits_in_memory(const struct qt_bench *bench, const struct qt_bench_case *c) {
     enum { COPIES_PER_PROCESS = 4 };
-    const struct qt_subject subject = trial_of(bench, c).subject;
+    const struct qt_trial trial = trial_of(bench, c);
     const double available = (double)qt_available_memory("");
     const double needed =
-        (bench->lab->host_count + 1) * (COPIES_PER_PROCESS * qt_operand_bytes(&subject, c->n) +
-                                        2.0 * (double)subject.rotation_bytes);
+        (bench->harness->peer_count + 1) *
+        (COPIES_PER_PROCESS * qt_operand_bytes(&trial) + 2.0 * (double)trial.rotation_bytes);
     if (needed > available && available > 0)
         qt_error("%s at n=%d needs about %.1f GB of memory, and %.1f GB are available",
-                 qt_group_label(c->group).text, c->n, 1e-9 * needed, 1e-9 * available);
+                 qt_shape_title(&c->target->shape).text, c->n, 1e-9 * needed, 1e-9 * available);
     return needed <= available || available == 0;
 }
 
 static bool list_cases(struct qt_bench *bench, const struct qt_targets *targets,
                        const struct qt_options *options) {
-    const struct qt_numbers likeliest = {1, {bench->lab->machine.thread_counts[0].threads}};
+    const struct qt_numbers likeliest = {1, {bench->harness->machine.thread_counts[0].threads}};
     const struct qt_numbers *threads = options->threads.count ? &options->threads : &likeliest;
     const struct qt_numbers *batches =
         options->batches.count ? &options->batches : &default_batches;
-    const int per_group = threads->count * batches->count;
-    bench->count = targets->count * per_group;
-    bench->cases = qt_need(calloc(bench->count, sizeof *bench->cases));
-    for (int i = 0; i < bench->count; i++) {
-        bench->cases[i] =
-            (struct qt_case){&targets->groups[i / per_group], .n = batches->at[i % batches->count],
-                             .threads = threads->at[i % per_group / batches->count]};
-        if (!fits_in_memory(bench, &bench->cases[i]))
-            return false;
-    }
+    const int per_target = threads->count * batches->count;
+    bench->cases = qt_need(calloc((size_t)targets->count * per_target, sizeof *bench->cases));
+    QT_EACH_OPERATION (operation)
+        for (int i = 0; i < targets->count * per_target; i++) {
+            const struct qt_bench_case c = {
+                &targets->at[i / per_target], .n = batches->at[i % batches->count],
+                .threads = threads->at[i % per_target / batches->count]};
+            if (c.target->shape.operation != operation)
+                continue;
+            if (!fits_in_memory(bench, &c))
+                return false;
+            bench->cases[bench->count++] = c;
+        }
     return true;
 }
 
 // Counts qtune's own failures; a peer's only leaves a gap in the table.
-static int report_failures(const struct qt_bench *bench, const struct qt_case *c) {
+static int report_failures(const struct qt_bench *bench, const struct qt_bench_case *c) {
     int own = 0;
-    for (const struct qt_result *at = c->field.results; at < c->field.results + c->field.count;
-         at++) {
+    for (const struct qt_result *at = c->results.at; at < c->results.at + c->results.count; at++) {
         if (!*at->failure || at->as_plain)
             continue;
-        const bool peer = qt_runs_in_ggml(&at->candidate);
-        const char *name = at->candidate.variant ? at->candidate.variant->name : "a probe";
-        qt_note("%s at n=%d: %s: %s", qt_group_label(c->group).text, c->n,
-                peer ? bench->lab->hosts[at->candidate.host].info.name : name, at->failure);
+        const bool peer = qt_runs_in_ggml(&at->subject);
+        const char *name = at->subject.candidate ? at->subject.candidate->name : "a probe";
+        qt_note("%s at n=%d: %s: %s", qt_shape_title(&c->target->shape).text, c->n,
+                peer ? bench->harness->peers[at->subject.peer].info.name : name, at->failure);
         own += !peer;
     }
     return own;
-}
-
-static double effort_of(const struct qt_case *c) {
-    return 1 + c->n / 128.0;
 }
 
 // Leaves in `bench` the cases that were measured.
 static int measure(struct qt_bench *bench, double deadline) {
     double all_effort = 0, done_effort = 0;
     for (int i = 0; i < bench->count; i++)
-        all_effort += effort_of(&bench->cases[i]);
+        all_effort += qt_effort(bench->cases[i].n);
     const double start = qt_now();
     enum qt_outcome outcome = QT_OUTCOME_DONE;
     int done = 0, failures = 0;
     for (; done < bench->count; done++) {
-        struct qt_case *c = &bench->cases[done];
+        struct qt_bench_case *c = &bench->cases[done];
         const double now = qt_now(), left = deadline - now, share = done_effort / all_effort;
         qt_progress(share, done ? fmin(left, (now - start) * (1 - share) / share) : left,
-                    qt_group_label(c->group).text);
-        fill_field(bench, c);
+                    qt_shape_title(&c->target->shape).text);
+        list_subjects(bench, c);
         const struct qt_trial trial = trial_of(bench, c);
         // A fifth is held back for the cases that overrun.
-        const double allowance = 0.8 * left * effort_of(c) / (all_effort - done_effort);
-        outcome = qt_lab_measure(bench->lab, &trial, &c->field, allowance);
+        const double allowance = 0.8 * left * qt_effort(c->n) / (all_effort - done_effort);
+        outcome = qt_harness_measure(bench->harness, &trial, &c->results, allowance);
         if (outcome != QT_OUTCOME_DONE) {
-            qt_field_free(&c->field);
+            free(c->results.at);
             break;
         }
         failures += report_failures(bench, c);
-        done_effort += effort_of(c);
+        done_effort += qt_effort(c->n);
     }
     qt_progress_clear();
     if (done < bench->count && outcome != QT_OUTCOME_ERROR)
@@ -186,37 +166,57 @@ static int measure(struct qt_bench *bench, double deadline) {
     return failures || !done || outcome == QT_OUTCOME_ERROR ? QT_EXIT_FAILED : QT_EXIT_DONE;
 }
 
+static void report(const struct qt_bench *bench, bool as_json) {
+    json_t *json = as_json
+                       ? json_pack("{s:o, s:b}", "cpu", qt_json_text(bench->harness->machine.name),
+                                   "busy", qt_harness_is_busy(bench->harness))
+                       : NULL;
+    const struct qt_bench_case *end = bench->cases + bench->count;
+    for (struct qt_bench part = *bench; part.cases < end; part.cases += part.count) {
+        const struct qt_operation *operation = part.cases->target->shape.operation;
+        for (part.count = 1; part.cases + part.count < end &&
+                             part.cases[part.count].target->shape.operation == operation;)
+            part.count++;
+        if (!json && qt_operation_index(operation))
+            printf("%s%s\n\n", part.cases == bench->cases ? "" : "\n", operation->name);
+        (bench->regret ? qt_report_regret
+                       : qt_report_peers)(&part, json ? qt_json_part(json, operation) : NULL);
+    }
+    if (json)
+        qt_print_json(json);
+}
+
 static int run_bench(const struct qt_options *options, const struct qt_targets *targets) {
     const double deadline = qt_now() + (options->budget ? options->budget : DEFAULT_SECONDS);
-    struct qt_bench bench = {.lab = qt_lab_open(options),
+    struct qt_bench bench = {.harness = qt_harness_open(options),
                              .every_variant = options->own[FLAG_VARIANTS],
                              .regret = options->own[FLAG_REGRET],
-                             .json = options->json};
-    if (!bench.lab)
+                             .has_model = options->model_count};
+    if (!bench.harness)
         return QT_EXIT_FAILED;
     if (options->budget)
-        bench.lab->deadline = deadline;
-    if (!bench.lab->host_count)
-        qt_note("measuring without ggml: %s", bench.lab->no_host.text);
+        bench.harness->deadline = deadline;
+    if (!bench.harness->peer_count)
+        qt_note("measuring without ggml: %s", bench.harness->no_host.text);
     int status = QT_EXIT_FAILED;
     if (list_cases(&bench, targets, options) && choose_all(&bench)) {
         qt_catch_interrupts();
         status = measure(&bench, deadline);
-        if (qt_lab_is_busy(bench.lab))
+        if (qt_harness_is_busy(bench.harness))
             qt_note("the machine is busy: these figures are less certain");
         if (bench.count)
-            (bench.regret ? qt_report_regret : qt_report_peers)(&bench);
+            report(&bench, options->json);
     }
     for (int i = 0; i < bench.count; i++)
-        qt_field_free(&bench.cases[i].field);
+        free(bench.cases[i].results.at);
     free(bench.cases);
-    qt_lab_close(bench.lab);
+    qt_harness_close(bench.harness);
     return status;
 }
 
 static int bench_command(const struct qt_options *options) {
     struct qt_targets targets;
-    int status = qt_targets_read(options, &default_shape, 1, &targets);
+    int status = qt_targets_read(options, 0, &targets);
     if (status == QT_EXIT_DONE)
         status = targets.count ? run_bench(options, &targets)
                                : qt_error("nothing to measure: %s", qt_targets_why_none(&targets));
@@ -230,8 +230,8 @@ const struct qt_command qt_bench_command = {
     .summary = "Times qtune beside the machine's limits and beside ggml.",
     .details = "Each --ggml DIR is a peer. The defaults are every format, 4096x4096, n of 1, 8,\n"
                "32 and 512, and about two minutes. The database is only read.",
-    .flags = QT_FLAG_MODEL | QT_FLAG_FORMAT | QT_FLAG_SHAPE | QT_FLAG_BATCH | QT_FLAG_THREADS |
-             QT_FLAG_BUDGET,
+    .flags = QT_FLAG_MODEL | QT_FLAG_OPERATION | QT_FLAG_FORMAT | QT_FLAG_SHAPE | QT_FLAG_BATCH |
+             QT_FLAG_THREADS | QT_FLAG_BUDGET,
     .own = {[FLAG_VARIANTS] = {"variants", NULL, "time every variant side by side"},
             [FLAG_REGRET] = {"regret", NULL, "compare the dispatched choice with the best"}},
     .many_ggml = true,

@@ -1,38 +1,40 @@
 // What `qtune bench` has measured, and its reports.
 #pragma once
 
-#include "tuner/measure/targets.h"
+#include "tuner/cli/shapes.h"
+#include "tuner/measure/harness.h"
+#include "tuner/targets/targets.h"
 
-struct qt_case {
-    const struct qt_model_group *group;
+struct qt_bench_case {
+    const struct qt_target *target;
     int n, threads;
-    struct qt_field field;
-    struct qt_candidate dispatched, untuned;
+    struct qt_results results;
+    struct qt_subject dispatched, untuned;
     enum qt_hold hold;
 };
 
 struct qt_bench {
-    struct qt_lab *lab;
-    struct qt_case *cases;
+    struct qt_harness *harness;
+    struct qt_bench_case *cases;
     int count;
-    bool every_variant, regret, json;
+    bool every_variant, regret, has_model;
 };
 
-static inline double qt_gops(const struct qt_case *c, double seconds) {
-    return 2e-9 * (double)c->group->m * (double)c->group->k * c->n / seconds;
+static inline double qt_gops(const struct qt_bench_case *c, double seconds) {
+    return 2e-9 * c->target->shape.operation->multiply_adds(&c->target->shape, c->n) / seconds;
 }
 
 // NaN if the candidate did not run or failed.
-double qt_seconds_of(const struct qt_case *c, struct qt_candidate candidate);
+double qt_seconds_of(const struct qt_bench_case *c, struct qt_subject subject);
 
-struct json_t *qt_case_json(const struct qt_case *c, struct json_t *object);
-struct json_t *qt_result_json(const struct qt_case *c, const struct qt_result *result);
-struct json_t *qt_variants_json(const struct qt_case *c);
+json_t *qt_case_json(const struct qt_bench_case *c, json_t *object);
+json_t *qt_result_json(const struct qt_bench_case *c, const struct qt_result *result);
+json_t *qt_variants_json(const struct qt_bench_case *c);
 
 // Starts a row with the format, shape, threads and n.
 #define QT_CASE_HEADINGS "format|shape|>threads|>n"
 struct qt_table;
-void qt_case_cells(struct qt_table *table, const struct qt_case *c);
+void qt_case_cells(struct qt_table *table, const struct qt_bench_case *c);
 
 // A geometric mean, which passes over NaN.
 struct qt_mean {
@@ -43,6 +45,7 @@ struct qt_mean {
 void qt_mean_add(struct qt_mean *mean, double value);
 double qt_mean_of(const struct qt_mean *mean); // NaN if it is empty
 
-void qt_report_peers(const struct qt_bench *bench);
-void qt_report_regret(const struct qt_bench *bench);
+// These take the cases of one operation. They fill in a JSON object or, with NULL, print tables.
+void qt_report_peers(const struct qt_bench *bench, json_t *report);
+void qt_report_regret(const struct qt_bench *bench, json_t *report);
 void qt_print_variants(const struct qt_bench *bench);

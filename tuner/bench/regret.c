@@ -13,25 +13,21 @@ struct verdict {
     double gain;        // the untuned choice's to the dispatched one's
 };
 
-// A tensor is held in one way for all n, so the best at one n may be out of reach.
+// A tensor has one hold for all n, so the best at one n may be out of reach.
 static bool is_in_reach(enum qt_hold hold, const struct qt_candidate *candidate) {
-    if ((hold == QT_HOLD_HOST) != (candidate->kind == QT_KIND_HOST))
-        return false;
-    const struct qt_matmul_variant *variant = candidate->variant;
-    return !variant || variant->layout == QT_NATIVE || (enum qt_hold)variant->layout == hold;
+    return candidate->hold == hold || (candidate->hold == QT_HOLD_NATIVE && hold != QT_HOLD_HOST);
 }
 
-static struct verdict judge(const struct qt_case *c) {
+static struct verdict judge(const struct qt_bench_case *c) {
     double best = NAN, in_reach = NAN;
     const char *name = "-";
-    for (const struct qt_result *at = c->field.results; at < c->field.results + c->field.count;
-         at++) {
+    for (const struct qt_result *at = c->results.at; at < c->results.at + c->results.count; at++) {
         if (!at->seconds)
             continue;
         if (!(at->seconds >= best))
-            name = qt_candidate_name(&at->candidate);
+            name = at->subject.candidate->name;
         best = fmin(best, at->seconds);
-        if (is_in_reach(c->hold, &at->candidate))
+        if (is_in_reach(c->hold, at->subject.candidate))
             in_reach = fmin(in_reach, at->seconds);
     }
     const double seconds = qt_seconds_of(c, c->dispatched);
@@ -48,23 +44,22 @@ static json_t *regret_json(const struct qt_mean *mean) {
                      qt_json_number(mean->count ? mean->most - 1 : NAN));
 }
 
-static void print_json(const struct qt_bench *bench, const struct totals *totals) {
+static void add_json(const struct qt_bench *bench, const struct totals *totals, json_t *report) {
     json_t *cases = json_array();
-    for (const struct qt_case *c = bench->cases; c < bench->cases + bench->count; c++) {
+    for (const struct qt_bench_case *c = bench->cases; c < bench->cases + bench->count; c++) {
         const struct verdict v = judge(c);
         json_t *row = json_pack(
             "{s:s, s:s, s:s, s:s, s:o, s:o, s:o, s:o*}", "hold", qt_hold_name(c->hold), "variant",
-            qt_candidate_name(&c->dispatched), "best", v.best, "default",
-            qt_candidate_name(&c->untuned), "regret", qt_json_number(v.to_best - 1),
-            "regret_in_hold", qt_json_number(v.to_in_reach - 1), "over_default",
-            qt_json_number(v.gain), "variants", bench->every_variant ? qt_variants_json(c) : NULL);
+            c->dispatched.candidate->name, "best", v.best, "default", c->untuned.candidate->name,
+            "regret", qt_json_number(v.to_best - 1), "regret_in_hold",
+            qt_json_number(v.to_in_reach - 1), "over_default", qt_json_number(v.gain), "variants",
+            bench->every_variant ? qt_variants_json(c) : NULL);
         json_array_append_new(cases, qt_case_json(c, row));
     }
-    qt_print_json(json_pack(
-        "{s:o, s:b, s:o, s:o, s:o, s:o}", "cpu", qt_json_text(bench->lab->machine.name), "busy",
-        qt_lab_is_busy(bench->lab), "cases", cases, "regret", regret_json(&totals->to_best),
-        "regret_in_hold", regret_json(&totals->to_in_reach), "over_default",
-        qt_json_number(qt_mean_of(&totals->gain))));
+    json_object_update_new(report, json_pack("{s:o, s:o, s:o, s:o}", "cases", cases, "regret",
+                                             regret_json(&totals->to_best), "regret_in_hold",
+                                             regret_json(&totals->to_in_reach), "over_default",
+                                             qt_json_number(qt_mean_of(&totals->gain))));
 }
 
 static void print_regret(const char *against, const struct qt_mean *mean) {
@@ -77,10 +72,10 @@ static void print_table(const struct qt_bench *bench, const struct totals *total
         qt_print_variants(bench);
     struct qt_table *table =
         qt_table_new(QT_CASE_HEADINGS "|dispatched|>regret|>in hold|>vs default|best");
-    for (const struct qt_case *c = bench->cases; c < bench->cases + bench->count; c++) {
+    for (const struct qt_bench_case *c = bench->cases; c < bench->cases + bench->count; c++) {
         const struct verdict v = judge(c);
         qt_case_cells(table, c);
-        qt_table_cell(table, "%s", qt_candidate_name(&c->dispatched));
+        qt_table_cell(table, "%s", c->dispatched.candidate->name);
         qt_table_figure(table, 100 * (v.to_best - 1), 1, "%");
         qt_table_figure(table, 100 * (v.to_in_reach - 1), 1, "%");
         qt_table_figure(table, v.gain, 2, "x");
@@ -94,13 +89,16 @@ static void print_table(const struct qt_bench *bench, const struct totals *total
             qt_mean_of(&totals->gain));
 }
 
-void qt_report_regret(const struct qt_bench *bench) {
+void qt_report_regret(const struct qt_bench *bench, json_t *report) {
     struct totals totals = {0};
-    for (const struct qt_case *c = bench->cases; c < bench->cases + bench->count; c++) {
+    for (const struct qt_bench_case *c = bench->cases; c < bench->cases + bench->count; c++) {
         const struct verdict v = judge(c);
         qt_mean_add(&totals.to_best, v.to_best);
         qt_mean_add(&totals.to_in_reach, v.to_in_reach);
         qt_mean_add(&totals.gain, v.gain);
     }
-    (bench->json ? print_json : print_table)(bench, &totals);
+    if (report)
+        add_json(bench, &totals, report);
+    else
+        print_table(bench, &totals);
 }

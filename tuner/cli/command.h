@@ -1,8 +1,8 @@
 // A subcommand of qtune, and its parsed command line.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "variants/operation.h"
+
 #include <stdio.h>
 
 enum qt_exit { QT_EXIT_DONE = 0, QT_EXIT_FAILED = 1, QT_EXIT_USAGE = 2 };
@@ -10,16 +10,17 @@ enum qt_exit { QT_EXIT_DONE = 0, QT_EXIT_FAILED = 1, QT_EXIT_USAGE = 2 };
 // Flags that mean the same wherever they are taken.
 enum qt_flag {
     QT_FLAG_MODEL = 1 << 0,
-    QT_FLAG_FORMAT = 1 << 1,
-    QT_FLAG_SHAPE = 1 << 2,
-    QT_FLAG_BATCH = 1 << 3,
-    QT_FLAG_THREADS = 1 << 4,
-    QT_FLAG_BUDGET = 1 << 5,
-    QT_FLAG_DB = 1 << 6,
-    QT_FLAG_GGML = 1 << 7,
-    QT_FLAG_JSON = 1 << 8,
-    QT_FLAG_HELP = 1 << 9,
-    QT_FLAG_VERSION = 1 << 10,
+    QT_FLAG_OPERATION = 1 << 1,
+    QT_FLAG_FORMAT = 1 << 2,
+    QT_FLAG_SHAPE = 1 << 3,
+    QT_FLAG_BATCH = 1 << 4,
+    QT_FLAG_THREADS = 1 << 5,
+    QT_FLAG_BUDGET = 1 << 6,
+    QT_FLAG_DB = 1 << 7,
+    QT_FLAG_GGML = 1 << 8,
+    QT_FLAG_JSON = 1 << 9,
+    QT_FLAG_HELP = 1 << 10,
+    QT_FLAG_VERSION = 1 << 11,
     // Every command takes these.
     QT_COMMON_FLAGS = QT_FLAG_DB | QT_FLAG_GGML | QT_FLAG_JSON | QT_FLAG_HELP | QT_FLAG_VERSION,
 };
@@ -32,7 +33,7 @@ struct qt_numbers {
     int at[QT_MAX_LIST];
 };
 
-struct qt_dimensions {
+struct qt_matrix_size {
     int64_t m, k;
 };
 
@@ -45,9 +46,10 @@ struct qt_options {
     const char *ggml[QT_MAX_GGML];
     int ggml_count;
     bool json;
-    uint32_t formats; // a bit for each format id
+    // Ask qt_is_selected about these two.
+    bool operations[QT_MAX_OPERATIONS], formats[QT_MAX_OPERATIONS][QT_MAX_FORMATS];
     struct qt_numbers batches, threads;
-    struct qt_dimensions shapes[QT_MAX_LIST];
+    struct qt_matrix_size shapes[QT_MAX_LIST];
     int shape_count;
     double budget; // seconds
     // The value of each of the command's own flags, in their order; "" for a switch.

@@ -12,6 +12,7 @@ enum { LONGEST_BUDGET = 7 * 24 * 3600 };
 
 const struct qt_flag_help qt_shared_flags[QT_SHARED_FLAGS] = {
     {"model", "FILE", "a GGUF model; may be repeated"},
+    {"operation", "LIST", "only these operations, such as matmul"},
     {"format", "LIST", "only these formats, such as q4_k,iq2_xxs"},
     {"shape", "LIST", "weight shapes as rows x row length, such as 4096x4096"},
     {"batch", "LIST", "activation columns (tokens), such as 1,8,512"},
@@ -58,16 +59,36 @@ static bool add_number(const char *flag, const char *text, int most, struct qt_n
            (qt_numbers_add(numbers, (int)number) || too_many(flag, QT_MAX_LIST));
 }
 
+static bool add_operation(struct qt_options *options, const char *name) {
+    const struct qt_operation *named = qt_operation_named(name);
+    if (named)
+        return options->operations[qt_operation_index(named)] = true;
+    char names[256] = "";
+    QT_EACH_OPERATION (operation)
+        snprintf(strchr(names, '\0'), 32, " %s", operation->name);
+    return !qt_error("--operation: '%s' is not one of%s", name, names);
+}
+
 static bool add_format(struct qt_options *options, const char *name) {
-    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
-        if (!strcasecmp(name, qt_formats[format].name)) {
-            options->formats |= 1u << format;
-            return true;
-        }
-    }
+    bool known = false;
+    QT_EACH_OPERATION (operation)
+        for (int format = 0; format < operation->format_count; format++)
+            if (!strcasecmp(name, operation->format_name(format)))
+                known = options->formats[qt_operation_index(operation)][format] = true;
 #define NAME_OF(format, ...) " " #format
-    qt_error("--format: '%s' is not one of" QT_FORMATS(NAME_OF), name);
-    return false;
+    return known || !qt_error("--format: '%s' is not one of" QT_FORMATS(
+                                  NAME_OF) ", nor another that `qtune info --json` lists",
+                              name);
+}
+
+bool qt_is_selected(const struct qt_options *options, const struct qt_operation *operation,
+                    int format) {
+    const int index = qt_operation_index(operation);
+    if (options->given & QT_FLAG_FORMAT && !options->formats[index][format])
+        return false;
+    if (options->given & QT_FLAG_OPERATION)
+        return options->operations[index];
+    return qt_has_weights(operation) || !(options->given & (QT_FLAG_FORMAT | QT_FLAG_SHAPE));
 }
 
 static bool add_shape(struct qt_options *options, char *text) {
@@ -77,7 +98,7 @@ static bool add_shape(struct qt_options *options, char *text) {
         return false;
     }
     *cross = '\0';
-    struct qt_dimensions shape;
+    struct qt_matrix_size shape;
     if (!qt_parse_count("shape", text, QT_MAX_DEPTH, &shape.m) ||
         !qt_parse_count("shape", cross + 1, QT_MAX_DEPTH, &shape.k))
         return false;
@@ -92,6 +113,8 @@ static bool add_shape(struct qt_options *options, char *text) {
 
 static bool add_item(struct qt_options *options, enum qt_flag flag, char *item) {
     switch (flag) {
+    case QT_FLAG_OPERATION:
+        return add_operation(options, item);
     case QT_FLAG_FORMAT:
         return add_format(options, item);
     case QT_FLAG_SHAPE:

@@ -206,8 +206,13 @@ void qt_table_print(struct qt_table *table) {
             putchar('\n');
             gap = 0;
         }
-        free(cell->text);
     }
+    qt_table_free(table);
+}
+
+void qt_table_free(struct qt_table *table) {
+    for (int i = 0; i < table->cell_count; i++)
+        free(table->cells[i].text);
     free(table->cells);
     free(table);
 }

@@ -39,3 +39,4 @@ void qt_table_figure(struct qt_table *table, double figure, int decimals, const 
 void qt_table_end_row(struct qt_table *table);
 // Prints the table to stdout and frees it.
 void qt_table_print(struct qt_table *table);
+void qt_table_free(struct qt_table *table);

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dispatch/plan.h"
+#include "dispatch/machine/machine.h"
+#include "dispatch/plan/records.h"
 #include "tuner/cli/output.h"
 #include "tuner/database/file.h"
 #include "tuner/database/totals.h"
@@ -20,68 +21,76 @@ struct rules {
     bool machine_found;
 };
 
-static bool drops(const struct qt_measurement *row, bool superseded, void *context) {
+// The candidate that this qtune, on this CPU, could have given that time; or NULL.
+static const struct qt_candidate *known_candidate(const struct qt_db_race *race) {
+    struct qt_shape shape;
+    int64_t n;
+    if (!qt_recorded_case(race, &shape, &n) ||
+        qt_absurd_in_case(race, &shape, n, &(struct qt_label){""}))
+        return NULL;
+    const struct qt_candidate *candidate =
+        qt_candidate_named(shape.operation, race->times->candidate);
+    return candidate && candidate->formats[shape.format] ? candidate : NULL;
+}
+
+static bool drops(const struct qt_db_race *race, bool superseded, void *context) {
     const struct rules *rules = context;
-    if (row->measured_at < rules->before ||
-        (rules->machine && !strcmp(row->machine, rules->machine)))
+    if (race->measured_at < rules->before ||
+        (rules->machine && !strcmp(race->machine, rules->machine)))
         return true;
     // What is known or current on another kind of machine cannot be told from here.
-    const bool here = !strcmp(row->machine, rules->here.key);
-    if (here && !qt_planner_knows(row))
+    const bool here = !strcmp(race->machine, rules->here.key);
+    const struct qt_candidate *candidate = known_candidate(race);
+    if (here && (!candidate || (rules->stale && !race->optimized && qt_build_is_optimized())))
         return true;
     // Several builds of llama.cpp may be in use at once.
-    if (!strcmp(row->variant, QT_HANDOFF_VECDOT) || !strcmp(row->variant, QT_HANDOFF_HOST))
+    if (candidate && candidate->is_handoff)
         return superseded && rules->stale;
-    return strcmp(row->revision, qt_variant_revision()) != 0 &&
+    return !(candidate && qt_is_current(candidate, race->times->revision)) &&
            (superseded || (here && rules->stale));
 }
 
-static bool find_machine(const char *key, const char *name, const char *identity, void *context,
-                         struct qt_error *error) {
-    (void)name, (void)identity, (void)error;
+static bool find_machine(const struct qt_db_name *machine, void *context) {
     struct rules *rules = context;
-    rules->machine_found |= !strcmp(key, rules->machine);
+    rules->machine_found |= !strcmp(machine->id, rules->machine);
     return true;
 }
 
-static bool has_machine(struct qt_db *db, struct rules *rules, struct qt_error *error) {
-    return qt_db_machines(db, find_machine, rules, error) &&
+static bool has_machine(struct qt_db *db, struct rules *rules) {
+    return qt_db_machines(db, find_machine, rules) &&
            (rules->machine_found ||
-            qt_fail(error, "the database has no machine %s; `qtune db export` lists the keys",
-                    rules->machine));
+            qt_db_fail(db, "it has no machine %s; `qtune db machines` lists the keys",
+                       rules->machine));
+}
+
+static bool prune_file(struct qt_db *db, const struct qt_options *options) {
+    struct rules rules = {.stale = options->own[STALE], .machine = options->own[MACHINE]};
+    if (options->own[OLDER_THAN])
+        rules.before =
+            qt_db_now() - strtol(options->own[OLDER_THAN], NULL, 10) * MICROSECONDS_PER_DAY;
+    struct qt_db_totals totals;
+    struct qt_error error;
+    if (!qt_this_machine(&rules.here, &error))
+        return qt_db_fail(db, "%s", error.text);
+    if ((rules.machine && !has_machine(db, &rules)) ||
+        !qt_db_prune(db, &(struct qt_pruning){drops, &rules}, &totals))
+        return false;
+    qt_print_totals(&totals, "removed", options->own[DRY_RUN], options->json);
+    return true;
 }
 
 static int prune(const struct qt_options *options) {
-    struct rules rules = {.stale = options->own[STALE], .machine = options->own[MACHINE]};
     const char *age = options->own[OLDER_THAN];
-    if (age) {
-        char *end;
-        const long days = strtol(age, &end, 10);
-        if (!isdigit((unsigned char)*age) || *end || days > MAX_DAYS)
-            return qt_usage_error("--older-than: '%s' is not a number of days", age);
-        rules.before = qt_db_now() - days * MICROSECONDS_PER_DAY;
-    }
-
-    const bool dry_run = options->own[DRY_RUN];
-    struct qt_db *db = qt_open_chosen_db(options, dry_run ? QT_DB_COPY : QT_DB_UPDATE);
-    if (!db)
-        return QT_EXIT_FAILED;
-    const struct qt_pruning pruning = {drops, &rules};
-    struct qt_db_totals totals;
-    struct qt_error error;
-    const bool ok = qt_this_machine(&rules.here, &error) &&
-                    (!rules.machine || has_machine(db, &rules, &error)) &&
-                    qt_db_prune(db, &pruning, &totals, &error);
-    qt_db_close(db);
-    if (!ok)
-        return qt_error("%s", error.text);
-    qt_print_totals(&totals, "removed", dry_run, options->json);
-    return QT_EXIT_DONE;
+    char *end;
+    if (age && (!isdigit((unsigned char)*age) || strtol(age, &end, 10) > MAX_DAYS || *end))
+        return qt_usage_error("--older-than: '%s' is not a number of days", age);
+    return qt_with_chosen_db(options, options->own[DRY_RUN] ? QT_DB_COPY : QT_DB_UPDATE,
+                             prune_file);
 }
 
 const struct qt_command qt_db_prune_command = {
     .name = "db prune",
-    .usage = "[--stale] [--older-than DAYS] [--machine KEY] [--dry-run]",
+    .usage = "[FILE]",
     .summary = "remove rows that are no longer of use",
     .details =
         "Always removed: variants' rows that a newer revision's have replaced, absurd rows,\n"
@@ -94,5 +103,6 @@ const struct qt_command qt_db_prune_command = {
             [MACHINE] = {"machine", "KEY", "also every row of that kind of machine"},
             [DRY_RUN] = {"dry-run", NULL, "only count them"},
         },
+    .max_operands = 1,
     .run = prune,
 };

@@ -1,5 +1,6 @@
-// Finds a build of ggml on disk.
-#include "tuner/host/ggml.h"
+#include "tuner/host/locate.h"
+
+#include "kernels/compiler.h"
 #include "tuner/host/search.h"
 
 #include <errno.h>

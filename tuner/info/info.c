@@ -1,6 +1,9 @@
 // `qtune info`: this machine, its key, usable threads and variants.
+#include "dispatch/plan/records.h"
+#include "kernels/cpu.h"
 #include "tuner/cli/output.h"
-#include "tuner/measure/lab.h"
+#include "tuner/cli/shapes.h"
+#include "tuner/measure/harness.h"
 
 static json_t *feature_names(uint32_t features) {
     json_t *names = json_array();
@@ -10,30 +13,34 @@ static json_t *feature_names(uint32_t features) {
     return names;
 }
 
-static bool is_allowed(const struct qt_lab *lab, const struct qt_matmul_variant *variant) {
-    return !(variant->features & ~lab->settings.allowed);
+// Steps through the variants that QTUNE_ISA allows, from an index of 0 on. NULL past the last.
+static const struct qt_candidate *next_variant(const struct qt_harness *harness,
+                                               const struct qt_operation *operation, int *index) {
+    const struct qt_candidate *variant;
+    while ((variant = operation->candidate_at((*index)++)) && !variant->is_handoff)
+        if (!(variant->features & ~harness->settings.allowed))
+            return variant;
+    return NULL;
 }
 
-static json_t *variant_json(const struct qt_matmul_variant *variant) {
+static json_t *variant_json(const struct qt_operation *operation,
+                            const struct qt_candidate *variant) {
     json_t *formats = json_array();
-    for (int format = 0; format < QT_FORMAT_COUNT; format++)
-        if (variant->formats >> format & 1)
-            json_array_append_new(formats, json_string(qt_formats[format].name));
-    return json_pack("{s:s, s:s, s:o, s:o}", "name", variant->name, "layout",
-                     qt_layout_name(variant->layout), "features", feature_names(variant->features),
-                     "formats", formats);
+    for (int format = 0; format < operation->format_count; format++)
+        if (variant->formats[format])
+            json_array_append_new(formats, json_string(operation->format_name(format)));
+    return json_pack("{s:s, s:s, s:s, s:o, s:o}", "name", variant->name, "revision",
+                     variant->revision, "layout", qt_hold_name(variant->hold), "features",
+                     feature_names(variant->features), "formats", formats);
 }
 
-static void print_json(const struct qt_lab *lab, const struct qt_planner_status *database) {
-    const struct qt_machine *machine = &lab->machine;
-    json_t *threads = json_array(), *variants = json_array();
+static void print_json(const struct qt_harness *harness, const struct qt_races_status *database) {
+    const struct qt_machine *machine = &harness->machine;
+    json_t *threads = json_array();
     for (int i = 0; i < machine->thread_count_total; i++)
         json_array_append_new(threads,
                               json_pack("{s:i, s:s}", "threads", machine->thread_counts[i].threads,
                                         "reason", machine->thread_counts[i].reason));
-    for (int i = 0; i < qt_matmul_variant_count(); i++)
-        if (is_allowed(lab, qt_matmul_variant_at(i)))
-            json_array_append_new(variants, variant_json(qt_matmul_variant_at(i)));
     json_t *about =
         json_pack("{s:s, s:o, s:o, s:o, s:i, s:i, s:i, s:i, s:I, s:o}", "key", machine->key, "cpu",
                   qt_json_text(machine->name), "identity", qt_json_text(machine->identity),
@@ -45,11 +52,17 @@ static void print_json(const struct qt_lab *lab, const struct qt_planner_status 
         "{s:o, s:i, s:i, s:i, s:o}", "path", qt_json_text(*database->path ? database->path : NULL),
         "rows", database->rows, "stale_rows", database->stale_rows, "failed_rows",
         database->failed_rows, "message", qt_json_text(database->message.text));
-    qt_print_json(
-        json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:I, s:o}", "version", QT_VERSION, "revision",
-                  qt_variant_revision(), "machine", about, "thread_counts", threads, "ggml",
-                  lab->host_count ? qt_host_json(lab->hosts) : json_null(), "database", rows,
-                  "pack_budget_bytes", (json_int_t)lab->settings.pack_bytes, "variants", variants));
+    json_t *report =
+        json_pack("{s:s, s:s, s:b, s:o, s:o, s:o, s:o, s:I}", "version", QT_VERSION, "revision",
+                  qt_build_revision(), "optimized", qt_build_is_optimized(), "machine", about,
+                  "thread_counts", threads, "ggml", qt_peer_json(harness, harness->peer_count - 1),
+                  "database", rows, "pack_budget_bytes", (json_int_t)harness->settings.pack_bytes);
+    const struct qt_candidate *variant;
+    QT_EACH_OPERATION (operation)
+        for (int i = 0; (variant = next_variant(harness, operation, &i));)
+            json_array_append_new(qt_json_list(report, operation, "variants"),
+                                  variant_json(operation, variant));
+    qt_print_json(report);
 }
 
 static void print_features(const char *label, uint32_t features) {
@@ -60,12 +73,12 @@ static void print_features(const char *label, uint32_t features) {
     puts(features ? "" : " none");
 }
 
-static void print_machine(const struct qt_lab *lab) {
-    const struct qt_machine *machine = &lab->machine;
+static void print_machine(const struct qt_harness *harness) {
+    const struct qt_machine *machine = &harness->machine;
     qt_line("CPU         %s", machine->name);
     print_features("features   ", qt_cpu_features());
-    if (qt_cpu_features() & ~lab->settings.allowed)
-        print_features("QTUNE_ISA  ", qt_cpu_features() & lab->settings.allowed);
+    if (qt_cpu_features() & ~harness->settings.allowed)
+        print_features("QTUNE_ISA  ", qt_cpu_features() & harness->settings.allowed);
     qt_line("key         %s", machine->key);
     qt_line(
         "usable      CPUs %d, cores %d, kinds of core %d, NUMA nodes %d, last-level cache %.0f MiB",
@@ -78,49 +91,51 @@ static void print_machine(const struct qt_lab *lab) {
                 machine->thread_counts[i].reason);
 }
 
-static void print_variants(const struct qt_lab *lab) {
+static void print_variants(const struct qt_harness *harness) {
     struct qt_table *table = qt_table_new("variant|>formats|tried at n");
-    for (int i = 0; i < qt_matmul_variant_count(); i++) {
-        const struct qt_matmul_variant *variant = qt_matmul_variant_at(i);
-        if (!is_allowed(lab, variant))
-            continue;
-        qt_table_cell(table, "%s", variant->name);
-        qt_table_cell(table, "%d", __builtin_popcount(variant->formats));
-        const int least = QT_MAX(variant->min_columns, 1);
-        if (variant->max_columns)
-            qt_table_cell(table, "%d to %d", least, variant->max_columns);
-        else
-            qt_table_cell(table, "%d and up", least);
-    }
+    const struct qt_candidate *variant;
+    QT_EACH_OPERATION (operation)
+        for (int i = 0; (variant = next_variant(harness, operation, &i));) {
+            int formats = 0;
+            for (int format = 0; format < operation->format_count; format++)
+                formats += variant->formats[format];
+            qt_table_cell(table, "%s", variant->name);
+            qt_table_cell(table, "%d", formats);
+            if (variant->max_n)
+                qt_table_cell(table, "%d to %d", QT_MAX(variant->min_n, 1), variant->max_n);
+            else
+                qt_table_cell(table, "%d and up", QT_MAX(variant->min_n, 1));
+        }
     qt_table_print(table);
 }
 
-static void print_text(const struct qt_lab *lab, const struct qt_planner_status *database) {
-    qt_line("qtune       %s, kernels %s", QT_VERSION, qt_variant_revision());
-    print_machine(lab);
-    if (lab->host_count) {
-        qt_line("ggml        %s, from %s", lab->hosts->info.name, lab->hosts->place.library);
-        qt_line("built with  %s", lab->hosts->info.features);
+static void print_text(const struct qt_harness *harness, const struct qt_races_status *database) {
+    qt_line("qtune       %s, kernels %s%s", QT_VERSION, qt_build_revision(),
+            qt_build_is_optimized() ? "" : ", not optimized");
+    print_machine(harness);
+    if (harness->peer_count) {
+        qt_line("ggml        %s, from %s", harness->peers->info.name,
+                harness->peers->place.library);
+        qt_line("built with  %s", harness->peers->info.features);
     } else {
-        qt_line("ggml        none: %s", lab->no_host.text);
+        qt_line("ggml        none: %s", harness->no_host.text);
     }
     qt_line("database    %s", database->message.text);
-    qt_line("packs       up to %lld MiB", (long long)(lab->settings.pack_bytes >> 20));
+    qt_line("packs       up to %lld MiB", (long long)(harness->settings.pack_bytes >> 20));
     putchar('\n');
-    print_variants(lab);
+    print_variants(harness);
 }
 
 static int info(const struct qt_options *options) {
-    struct qt_lab *lab = qt_lab_open(options);
-    if (!lab)
+    struct qt_harness *harness = qt_harness_open(options);
+    if (!harness)
         return QT_EXIT_FAILED;
-    const struct qt_plan_host host = qt_lab_plan_host(lab);
-    struct qt_planner *planner = qt_need(qt_planner_load(&lab->settings, &host, QT_DB_READ));
-    const struct qt_planner_status *database = qt_planner_status(planner);
-    (options->json ? print_json : print_text)(lab, database);
+    struct qt_planner *planner = qt_harness_planner(harness, true);
+    const struct qt_races_status *database = qt_planner_status(planner);
+    (options->json ? print_json : print_text)(harness, database);
     const int status = database->fault ? qt_error("%s", database->cause.text) : QT_EXIT_DONE;
     qt_planner_free(planner);
-    qt_lab_close(lab);
+    qt_harness_close(harness);
     return status;
 }
 

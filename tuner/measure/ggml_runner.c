@@ -1,260 +1,200 @@
-// Runs a product in ggml as llama.cpp would: many nodes to a graph, on threads that stay up.
-#include "tuner/measure/runner.h"
-
+// Runs a handoff in ggml as llama.cpp would: many nodes to a graph, on threads that stay up.
+#include "dispatch/plan/workload.h"
 #include "tuner/cli/output.h"
 #include "tuner/measure/clock.h"
 #include "tuner/measure/operands.h"
+#include "tuner/operations/adapter.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-// GGUF fixes the type ids.
-enum { GGML_F32 = 0, GGML_I32 = 26, GGML_USAGE_WEIGHTS = 1 };
-enum { LOAD_TIME_BATCH = 512, WAKE_ATTEMPTS = 3 };
+enum { WAKE_ATTEMPTS = 3 };
 static const double AWAKE_SECONDS = 300e-6;
 
-// Tensors and the buffer that holds them.
-struct store {
-    void *context, *buffer;
-};
-
-// Copies of the subject, held in one way.
-struct pool {
+// Copies of the stored operand in one kind of buffer.
+struct copies {
     bool decided;
-    struct store store; // empty where llama.cpp would not repack
-    void **copies;
+    struct ggml_context *context; // NULL where llama.cpp would not repack
+    struct ggml_backend_buffer *buffer;
+    struct ggml_tensor **tensors;
     int count, next;
     const char *name;
 };
 
-static struct runner {
-    struct qt_backends *backends;
-    struct qt_ggml_calls call;
-    struct qt_operands operands;
-    struct pool plain, repacked;
-    struct store columns;
-    void *x, *y, *ids, *spare;
-    int n;
+static struct {
+    struct qt_peer *peer;
+    const struct qt_ggml *ggml;
+    const struct qt_tuning_adapter *adapter;
+    struct qt_trial_operands last;
+    struct copies plain, repacked;
     bool blas_started;
 } runner;
 
-static void *new_context(int tensors, bool with_graph) {
-    const size_t bytes =
-        tensors * runner.call.tensor_overhead() + with_graph * runner.call.graph_overhead();
-    return qt_need(runner.call.init((struct qt_ggml_arena){bytes, NULL, true}));
+static struct qt_node_builder new_builder(int nodes) {
+    const size_t tensors = (size_t)nodes * QT_MAX_TENSORS_PER_NODE;
+    const size_t bytes = tensors * runner.ggml->tensor_overhead() +
+                         runner.ggml->graph_overhead_custom(tensors, false);
+    return (struct qt_node_builder){
+        runner.peer, qt_need(runner.ggml->init((struct ggml_init_params){bytes, NULL, true}))};
 }
 
-static void allocate(struct store *store, void *buffer_type) {
-    store->buffer =
-        qt_need(runner.call.backend_alloc_ctx_tensors_from_buft(store->context, buffer_type));
-}
-
-static void release(struct store *store) {
-    if (store->context) {
-        runner.call.backend_buffer_free(store->buffer);
-        runner.call.free(store->context);
+static void release(struct copies *copies) {
+    if (copies->context) {
+        runner.ggml->backend_buffer_free(copies->buffer);
+        runner.ggml->free(copies->context);
     }
-    *store = (struct store){0};
+    free((void *)copies->tensors);
+    *copies = (struct copies){0};
 }
 
-static void release_pool(struct pool *pool) {
-    release(&pool->store);
-    free(pool->copies);
-    *pool = (struct pool){0};
-}
-
-static void *new_ids(void *context, int n) {
-    return runner.call.new_tensor_3d(context, GGML_I32, runner.operands.subject.matrices, n, 1);
-}
-
-static bool has_experts(void) {
-    return runner.operands.subject.group->experts > 0;
-}
-
-static void *new_x(void *context, int n) {
-    return runner.call.new_tensor_3d(context, GGML_F32, runner.operands.k, has_experts() ? 1 : n,
-                                     has_experts() ? n : 1);
-}
-
-static void *new_product(void *context, void *weights, void *x, void *ids) {
-    return has_experts() ? runner.call.mul_mat_id(context, weights, x, ids)
-                         : runner.call.mul_mat(context, weights, x);
-}
-
-static bool would_run(void *backend, void *weights, int n) {
-    void *context = new_context(3, false);
-    const bool supported = runner.call.backend_supports_op(
-        backend, new_product(context, weights, new_x(context, n), new_ids(context, n)));
-    runner.call.free(context);
+static bool would_run(struct ggml_backend *backend, struct ggml_tensor *stored, int n) {
+    const struct qt_node_builder builder = new_builder(1);
+    struct qt_operands operands = runner.last.operands;
+    operands.n = n;
+    const bool supported = runner.ggml->backend_supports_op(
+        backend, runner.adapter->new_node(&builder, stored, &operands));
+    runner.ggml->free(builder.context);
     return supported;
 }
 
-static size_t weight_bytes(void) {
-    return qt_row_bytes(runner.operands.format, runner.operands.all_rows * runner.operands.k);
+static size_t stored_bytes(void) {
+    const struct qt_shape *shape = &runner.last.trial.shape;
+    return shape->operation->stored_bytes(shape, QT_HOLD_NATIVE);
 }
 
-static void allocate_pool(struct pool *pool, void *buffer_type, int count) {
-    const struct qt_operands *operands = &runner.operands;
-    const int type = qt_ggml_type(&runner.backends->ggml, operands->format);
-    release_pool(pool);
-    pool->count = count;
-    pool->copies = qt_need(calloc(count, sizeof *pool->copies));
-    pool->store.context = new_context(count, false);
+static void allocate(struct copies *copies, struct ggml_backend_buffer_type *type, int count) {
+    const struct qt_node_builder builder = new_builder(QT_DIV_UP(count, QT_MAX_TENSORS_PER_NODE));
+    release(copies);
+    copies->count = count;
+    copies->context = builder.context;
+    copies->tensors = qt_need(calloc(count, sizeof(struct ggml_tensor *)));
     for (int i = 0; i < count; i++)
-        pool->copies[i] =
-            runner.call.new_tensor_3d(pool->store.context, type, operands->k,
-                                      operands->subject.rows, operands->subject.matrices);
-    allocate(&pool->store, buffer_type);
-    runner.call.backend_buffer_set_usage(pool->store.buffer, GGML_USAGE_WEIGHTS);
-    pool->name = runner.call.backend_buft_name(buffer_type);
+        copies->tensors[i] = runner.adapter->new_stored(&builder, &runner.last.trial.shape);
+    copies->buffer =
+        qt_need(runner.ggml->backend_alloc_ctx_tensors_from_buft(builder.context, type));
+    runner.ggml->backend_buffer_set_usage(copies->buffer, GGML_USAGE_WEIGHTS);
+    copies->name = runner.ggml->backend_buft_name(type);
 }
 
-static void fill_pool(struct pool *pool, void *buffer_type) {
-    allocate_pool(pool, buffer_type, qt_copy_count(&runner.operands.subject, weight_bytes()));
-    for (int i = 0; i < pool->count; i++)
-        runner.call.backend_tensor_set(pool->copies[i], runner.operands.weights, 0, weight_bytes());
+static void fill(struct copies *copies, struct ggml_backend_buffer_type *type) {
+    allocate(copies, type, qt_copy_count(&runner.last.trial, stored_bytes()));
+    for (int i = 0; i < copies->count; i++)
+        runner.ggml->backend_tensor_set(copies->tensors[i], runner.last.operands.stored, 0,
+                                        stored_bytes());
 }
 
-// ik_llama.cpp repacks within the same bytes, and gives the tensor another type.
-static void repack_in_place(struct pool *pool) {
-    const struct qt_operands *operands = &runner.operands;
-    fill_pool(pool, runner.call.backend_cpu_buffer_type());
-    pool->name = "repacked";
-    void *first = pool->copies[0];
-    runner.backends->repack_in_place(first);
-    int type; // a tensor's first field
-    memcpy(&type, first, sizeof type);
-    if (type == qt_ggml_type(&runner.backends->ggml, operands->format)) {
-        release_pool(pool);
-        return;
-    }
-    for (int i = 1; i < pool->count; i++) {
-        memcpy(runner.call.get_data(pool->copies[i]), runner.call.get_data(first), weight_bytes());
-        memcpy(pool->copies[i], &type, sizeof type);
+// ik_llama.cpp repacks within the same bytes, and gives the tensor another type. That is the first
+// field of a tensor in every fork.
+static void repack_in_place(struct copies *copies) {
+    fill(copies, runner.ggml->backend_cpu_buffer_type());
+    copies->name = "repacked";
+    struct ggml_tensor *first = copies->tensors[0];
+    const int plain_type = first->type;
+    runner.peer->repack_in_place(first);
+    if (first->type == plain_type)
+        release(copies);
+    for (int i = 1; i < copies->count; i++) {
+        memcpy(runner.ggml->get_data(copies->tensors[i]), runner.ggml->get_data(first),
+               stored_bytes());
+        copies->tensors[i]->type = first->type;
     }
 }
 
 // llama.cpp gives a weight to the first extra buffer type that can multiply it by a large batch.
-static void repack(struct pool *pool) {
-    if (runner.backends->repack_in_place)
-        repack_in_place(pool);
-    for (void **type = runner.backends->extra_buffer_types; type && *type; type++) {
-        allocate_pool(pool, *type, 1);
-        if (would_run(runner.backends->cpu, pool->copies[0], LOAD_TIME_BATCH)) {
-            fill_pool(pool, *type);
+static void repack(struct copies *copies) {
+    if (runner.peer->repack_in_place)
+        repack_in_place(copies);
+    for (struct ggml_backend_buffer_type **type = runner.peer->extra_buffer_types; type && *type;
+         type++) {
+        allocate(copies, *type, 1);
+        if (would_run(runner.peer->cpu, copies->tensors[0], QT_PROMPT_TOKENS)) {
+            fill(copies, *type);
             break;
         }
-        release_pool(pool);
+        release(copies);
     }
-    pool->decided = true;
+    copies->decided = true;
 }
 
-static void prepare_columns(void) {
-    const struct qt_operands *operands = &runner.operands;
-    const int n = runner.n = operands->n, experts = operands->subject.matrices;
-    release(&runner.columns);
-    void *context = runner.columns.context = new_context(4, false);
-    runner.x = new_x(context, n);
-    runner.y = runner.call.new_tensor_3d(context, GGML_F32, operands->all_rows, n, 1);
-    runner.ids = new_ids(context, n);
-    runner.spare = runner.call.new_tensor_3d(context, GGML_F32, 1, 1, 1);
-    allocate(&runner.columns, runner.call.backend_cpu_buffer_type());
-    memcpy(runner.call.get_data(runner.x), operands->x, runner.call.nbytes(runner.x));
-    memset(runner.call.get_data(runner.spare), 0, sizeof(float));
-    int32_t *ids = runner.call.get_data(runner.ids);
-    for (int i = 0; i < n * experts; i++)
-        ids[i] = i % experts;
-}
-
-static void *placed_over(void *tensor, const void *other) {
-    runner.call.backend_tensor_alloc(runner.columns.buffer, tensor, runner.call.get_data(other));
-    return tensor;
-}
-
-// Inside a model's graph, a product finds its threads running.
+// Inside a model's graph, a node finds its threads running.
 static void wake_threads(void) {
-    void *context = new_context(1, true);
-    void *graph = runner.call.new_graph(context);
-    void *sum = runner.call.add(context, runner.spare, runner.spare);
-    runner.call.build_forward_expand(graph, placed_over(sum, runner.spare));
+    static float zero;
+    const struct qt_node_builder builder = new_builder(1);
+    struct ggml_cgraph *graph =
+        runner.ggml->new_graph_custom(builder.context, QT_MAX_TENSORS_PER_NODE, false);
+    struct ggml_tensor *x = qt_place(
+        &builder, runner.ggml->new_tensor_4d(builder.context, GGUF_F32, 1, 1, 1, 1), &zero);
+    runner.ggml->build_forward_expand(
+        graph, qt_place(&builder, runner.ggml->add(builder.context, x, x), &zero));
     for (int i = 0; i < WAKE_ATTEMPTS; i++) {
         const double start = qt_now();
-        runner.call.backend_graph_compute(runner.backends->cpu, graph);
+        runner.ggml->backend_graph_compute(runner.peer->cpu, graph);
         if (qt_now() - start < AWAKE_SECONDS)
             break;
     }
-    runner.call.free(context);
+    runner.ggml->free(builder.context);
 }
 
-static void time_series(void *backend, struct pool *pool, int repeats, struct qt_reply *reply) {
-    void *context = new_context(2 * repeats, true);
-    void *graph = runner.call.new_graph(context);
+static void time_series(struct ggml_backend *backend, struct copies *copies, int repeats,
+                        struct qt_reply *reply) {
+    const struct qt_operands *operands = &runner.last.operands;
+    const struct qt_node_builder builder = new_builder(repeats);
+    struct ggml_cgraph *graph = runner.ggml->new_graph_custom(
+        builder.context, (size_t)repeats * QT_MAX_TENSORS_PER_NODE, false);
     for (int i = 0; i < repeats; i++) {
-        // Products of one and the same tensor may be fused, and quantize it only once.
-        void *x = placed_over(new_x(context, runner.n), runner.x);
-        void *product = new_product(context, pool->copies[pool->next], x, runner.ids);
-        runner.call.build_forward_expand(graph, placed_over(product, runner.y));
-        pool->next = (pool->next + 1) % pool->count;
+        struct ggml_tensor *node =
+            runner.adapter->new_node(&builder, copies->tensors[copies->next], operands);
+        runner.ggml->build_forward_expand(graph, qt_place(&builder, node, operands->output));
+        copies->next = (copies->next + 1) % copies->count;
     }
-    if (backend == runner.backends->cpu) {
+    if (backend == runner.peer->cpu) {
         wake_threads();
     } else if (!runner.blas_started) {
-        runner.call.backend_graph_compute(backend, graph); // loads its kernels, starts its threads
+        runner.ggml->backend_graph_compute(backend, graph); // loads its kernels, starts its threads
         runner.blas_started = true;
     }
     const struct qt_lap start = qt_lap_start();
-    const int status = runner.call.backend_graph_compute(backend, graph);
+    const int status = runner.ggml->backend_graph_compute(backend, graph);
     reply->lap = qt_lap_since(start);
     if (status != 0)
         qt_reply_problem(reply, QT_VERDICT_ERROR, "ggml's computation ended with status %d",
                          status);
-    runner.call.free(context);
+    runner.ggml->free(builder.context);
 }
 
-static void run_checked(void *backend, struct pool *pool, struct qt_reply *reply) {
-    void *y = runner.call.get_data(runner.y);
-    qt_operands_spoil(&runner.operands);
-    memcpy(y, runner.operands.y, runner.call.nbytes(runner.y));
-    time_series(backend, pool, 1, reply);
-    memcpy(runner.operands.y, y, runner.call.nbytes(runner.y));
-    if (reply->verdict == QT_VERDICT_TIMED)
-        qt_check_roughly(&runner.operands, reply);
-}
-
-void qt_answer_in_ggml(struct qt_backends *backends, const struct qt_request *request,
+void qt_answer_in_ggml(struct qt_peer *peer, const struct qt_request *request,
                        struct qt_reply *reply) {
-    runner.backends = backends;
-    runner.call = backends->call;
-    if (!qt_operands_hold(&runner.operands, &request->trial.subject)) {
-        release_pool(&runner.plain);
-        release_pool(&runner.repacked);
-        release(&runner.columns);
-        runner.n = 0;
+    const struct qt_trial *trial = &request->trial;
+    runner.peer = peer;
+    runner.ggml = &peer->ggml;
+    runner.adapter = qt_tuning_adapter_of(trial->shape.operation);
+    if (!qt_operands_serve(&runner.last, trial)) {
+        release(&runner.plain);
+        release(&runner.repacked);
     }
-    if (!qt_operands_prepare(&runner.operands, &request->trial, reply))
+    if (!qt_operands_prepare(&runner.last, trial, reply))
         return;
-    qt_backends_set_threads(backends, request->trial.threads);
-    if (runner.n != request->trial.n)
-        prepare_columns();
+    qt_peer_set_threads(peer, trial->threads);
 
-    const bool as_host = request->candidate.kind == QT_KIND_HOST;
+    const bool as_host = request->subject.candidate->hold == QT_HOLD_HOST;
     if (as_host && !runner.repacked.decided)
         repack(&runner.repacked);
-    struct pool *pool = as_host && runner.repacked.count ? &runner.repacked : &runner.plain;
-    if (!pool->count)
-        fill_pool(pool, runner.call.backend_cpu_buffer_type());
-    void *backend = backends->cpu;
-    if (as_host && pool == &runner.plain) {
+    struct copies *copies = as_host && runner.repacked.count ? &runner.repacked : &runner.plain;
+    if (!copies->count)
+        fill(copies, runner.ggml->backend_cpu_buffer_type());
+    struct ggml_backend *backend = peer->cpu;
+    if (as_host && copies == &runner.plain) {
         // The scheduler asks BLAS before the CPU, for weights that BLAS can read.
-        if (!backends->blas || !would_run(backends->blas, pool->copies[0], runner.n)) {
+        if (!peer->blas || !would_run(peer->blas, copies->tensors[0], trial->n)) {
             reply->verdict = QT_VERDICT_AS_PLAIN;
             return;
         }
-        backend = backends->blas;
+        backend = peer->blas;
     }
-    snprintf(reply->path, sizeof reply->path, "%s", backend == backends->cpu ? pool->name : "BLAS");
-    if (request->repeats)
-        time_series(backend, pool, request->repeats, reply);
-    else
-        run_checked(backend, pool, reply);
+    snprintf(reply->path, sizeof reply->path, "%s", backend == peer->cpu ? copies->name : "BLAS");
+    if (!request->repeats)
+        qt_spoil_output(&runner.last.operands);
+    time_series(backend, copies, QT_MAX(request->repeats, 1), reply);
+    if (!request->repeats && reply->verdict == QT_VERDICT_TIMED)
+        qt_check_roughly(&runner.last, reply);
 }

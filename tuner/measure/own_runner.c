@@ -1,159 +1,130 @@
 // Runs a variant as the dispatcher would.
-#include "tuner/measure/runner.h"
-
-#include "dispatch/pages.h"
+#include "dispatch/packs/pages.h"
 #include "tuner/cli/output.h"
 #include "tuner/measure/operands.h"
 #include "tuner/measure/probes.h"
-#include "variants/threads/workspace.h"
+#include "variants/threads/team.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-// Copies of the subject in one layout. Packs lie in huge pages; a model's own blocks do not.
-struct pool {
-    enum qt_layout layout;
+// Copies of the stored operand in one hold. Packs lie in huge pages; what the host owns does not.
+struct copies {
+    enum qt_hold hold;
     uint8_t *bytes;
-    size_t matrix_bytes, copy_bytes;
-    int copies, next;
+    size_t stride;
+    int count, next;
 };
 
-static struct runner {
-    struct qt_crew *crew;
+static struct {
+    struct qt_pool *threads;
     struct qt_workspace *workspace;
-    struct qt_operands operands;
-    struct pool pools[QT_LAYOUT_COUNT];
-    struct qt_read_pool read_pool;
+    struct qt_trial_operands last;
+    struct copies copies[QT_HOLD_COUNT];
+    struct qt_read_buffer read_buffer;
 } runner;
 
-static void release(struct pool *pool) {
-    if (pool->layout == QT_NATIVE)
-        free(pool->bytes);
+static void release(struct copies *copies) {
+    if (copies->hold == QT_HOLD_NATIVE)
+        free(copies->bytes);
     else
-        qt_pages_free(pool->bytes, pool->copies * pool->copy_bytes);
-    *pool = (struct pool){0};
+        qt_pages_free(copies->bytes, copies->count * copies->stride);
+    *copies = (struct copies){0};
 }
 
 static void fill_first_copy(void *context, int ith, int nth) {
-    const struct pool *pool = context;
-    const struct qt_operands *operands = &runner.operands;
-    const int64_t rows = operands->subject.rows;
-    const size_t row_bytes = qt_row_bytes(operands->format, operands->k);
-    for (int i = 0; i < operands->subject.matrices; i++) {
-        const uint8_t *blocks = operands->weights + i * rows * row_bytes;
-        uint8_t *out = pool->bytes + i * pool->matrix_bytes;
-        if (pool->layout != QT_NATIVE)
-            qt_pack(operands->format, pool->layout, blocks, row_bytes, rows, operands->k, out, ith,
-                    nth);
-        else if (ith == 0)
-            memcpy(out, blocks, rows * row_bytes);
-    }
+    const struct copies *copies = context;
+    const struct qt_operands *operands = &runner.last.operands;
+    const struct qt_shape *shape = &operands->shape;
+    if (copies->hold != QT_HOLD_NATIVE)
+        shape->operation->pack(shape, copies->hold, operands->stored, copies->bytes, ith, nth);
+    else if (ith == 0)
+        memcpy(copies->bytes, operands->stored,
+               shape->operation->stored_bytes(shape, QT_HOLD_NATIVE));
 }
 
 // Each thread writes about the part that it will read, so that pages land as a pack's do.
 static void fill_other_copies(void *context, int ith, int nth) {
-    const struct pool *pool = context;
-    const size_t start = pool->copy_bytes * ith / nth, end = pool->copy_bytes * (ith + 1) / nth;
-    for (int i = 1; i < pool->copies; i++)
-        memcpy(pool->bytes + i * pool->copy_bytes + start, pool->bytes + start, end - start);
+    const struct copies *copies = context;
+    const size_t start = copies->stride * ith / nth, end = copies->stride * (ith + 1) / nth;
+    for (int i = 1; i < copies->count; i++)
+        memcpy(copies->bytes + i * copies->stride + start, copies->bytes + start, end - start);
 }
 
-static struct pool *pool_for(enum qt_layout layout) {
-    struct pool *pool = &runner.pools[layout];
-    if (pool->bytes)
-        return pool;
-    const struct qt_operands *operands = &runner.operands;
-    const size_t bytes =
-        qt_matrix_bytes(operands->format, layout, operands->subject.rows, operands->k);
-    pool->layout = layout;
-    pool->matrix_bytes = QT_DIV_UP(bytes, QT_LINE) * QT_LINE;
-    pool->copy_bytes = pool->matrix_bytes * operands->subject.matrices;
-    pool->copies = qt_copy_count(&operands->subject, pool->copy_bytes);
-    const size_t total = pool->copies * pool->copy_bytes;
-    pool->bytes =
-        qt_need(layout == QT_NATIVE ? aligned_alloc(QT_LINE, total) : qt_pages_new(total));
-    qt_crew_run(runner.crew, fill_first_copy, pool, 1);
-    qt_crew_run(runner.crew, fill_other_copies, pool, 1);
-    return pool;
+static struct copies *copies_in(enum qt_hold hold) {
+    struct copies *copies = &runner.copies[hold];
+    if (copies->bytes)
+        return copies;
+    const struct qt_shape *shape = &runner.last.trial.shape;
+    copies->hold = hold;
+    copies->stride = QT_DIV_UP(shape->operation->stored_bytes(shape, hold), 64) * 64;
+    copies->count = qt_copy_count(&runner.last.trial, copies->stride);
+    const size_t total = copies->count * copies->stride;
+    copies->bytes =
+        qt_need(hold == QT_HOLD_NATIVE ? aligned_alloc(64, total) : qt_pages_new(total));
+    qt_pool_run(runner.threads, fill_first_copy, copies, 1);
+    qt_pool_run(runner.threads, fill_other_copies, copies, 1);
+    return copies;
 }
 
+// Runs of one variant back to back, each on the next copy.
 struct series {
-    const struct qt_matmul_variant *variant;
-    struct qt_matmul_problem problems[QT_MAX_REPEATS];
-    struct qt_product products[QT_MAX_REPEATS][QT_MAX_MATRICES];
+    const struct qt_candidate *variant;
+    const struct copies *copies;
     struct {
-        _Alignas(2 * QT_LINE) int count;
+        _Alignas(QT_CACHE_LINE) int count;
     } done[]; // by each thread
 };
 
 static void run_next(void *context, int ith, int nth) {
     struct series *series = context;
-    qt_matmul_run(series->variant, &series->problems[series->done[ith].count++], runner.workspace, ith,
-           nth);
+    const struct copies *copies = series->copies;
+    struct qt_operands operands = runner.last.operands;
+    operands.stored =
+        copies->bytes + (copies->next + series->done[ith].count++) % copies->count * copies->stride;
+    operands.shape.operation->run(series->variant, &operands, runner.workspace, ith, nth);
 }
 
-static struct qt_lap time_series(const struct qt_matmul_variant *variant, int threads, int repeats) {
-    const struct qt_operands *operands = &runner.operands;
-    const struct qt_subject *subject = &operands->subject;
-    struct pool *pool = pool_for(variant->layout);
+static struct qt_lap time_series(const struct qt_candidate *variant, int threads, int repeats) {
+    struct copies *copies = copies_in(variant->hold);
     struct series *series = qt_need(
         aligned_alloc(_Alignof(struct series), sizeof *series + threads * sizeof *series->done));
-    series->variant = variant;
+    *series = (struct series){variant, copies};
     memset(series->done, 0, threads * sizeof *series->done);
-    for (int r = 0; r < repeats; r++) {
-        const uint8_t *copy = pool->bytes + pool->next * pool->copy_bytes;
-        pool->next = (pool->next + 1) % pool->copies;
-        for (int i = 0; i < subject->matrices; i++)
-            series->products[r][i] = (struct qt_product){.weights = copy + i * pool->matrix_bytes,
-                                                         .n = operands->n,
-                                                         .x = operands->x,
-                                                         .y = operands->y + i * subject->rows,
-                                                         .x_stride = operands->k,
-                                                         .y_stride = operands->all_rows};
-        series->problems[r] =
-            (struct qt_matmul_problem){.format = operands->format,
-                                .m = subject->rows,
-                                .k = operands->k,
-                                .row_stride = qt_row_bytes(operands->format, operands->k),
-                                .products = series->products[r],
-                                .product_count = subject->matrices};
-    }
-    const struct qt_lap lap = qt_crew_run(runner.crew, run_next, series, repeats);
+    const struct qt_lap lap = qt_pool_run(runner.threads, run_next, series, repeats);
+    copies->next = (copies->next + repeats) % copies->count;
     free(series);
     return lap;
 }
 
 static void run_variant(const struct qt_request *request, struct qt_reply *reply) {
     const struct qt_trial *trial = &request->trial;
-    const struct qt_matmul_variant *variant = request->candidate.variant;
-    struct qt_operands *operands = &runner.operands;
-    if (!qt_operands_hold(operands, &trial->subject))
-        for (int layout = 0; layout < QT_LAYOUT_COUNT; layout++)
-            release(&runner.pools[layout]);
-    if (!qt_operands_prepare(operands, trial, reply))
+    const struct qt_candidate *variant = request->subject.candidate;
+    if (!qt_operands_serve(&runner.last, trial))
+        for (int hold = 0; hold < QT_HOLD_COUNT; hold++)
+            release(&runner.copies[hold]);
+    if (!qt_operands_prepare(&runner.last, trial, reply))
         return;
     if (!runner.workspace)
         runner.workspace = qt_need(qt_workspace_new());
-    if (!qt_workspace_reserve(runner.workspace, variant, operands->format, operands->k,
-                              trial->threads)) {
+    if (!trial->shape.operation->reserve(variant, &trial->shape, trial->n, runner.workspace,
+                                         trial->threads)) {
         qt_reply_problem(reply, QT_VERDICT_ERROR, "out of memory");
         return;
     }
-    if (request->repeats) {
-        reply->lap = time_series(variant, trial->threads, request->repeats);
-        return;
-    }
-    qt_operands_spoil(operands);
-    reply->lap = time_series(variant, trial->threads, 1);
-    qt_check_exactly(operands, trial->exhaustive, reply);
+    if (!request->repeats)
+        qt_spoil_output(&runner.last.operands);
+    reply->lap = time_series(variant, trial->threads, QT_MAX(request->repeats, 1));
+    if (!request->repeats)
+        qt_check_exactly(&runner.last, reply);
 }
 
 void qt_answer_own(const struct qt_request *request, struct qt_reply *reply) {
-    qt_crew_resize(&runner.crew, request->trial.threads);
-    if (request->candidate.kind == QT_KIND_PEAK)
-        qt_probe_peak(runner.crew, request, reply);
-    else if (request->candidate.kind == QT_KIND_READ)
-        qt_probe_read(runner.crew, &runner.read_pool, request, reply);
+    qt_pool_resize(&runner.threads, request->trial.threads);
+    if (request->subject.kind == QT_KIND_PEAK)
+        qt_probe_peak(runner.threads, request, reply);
+    else if (request->subject.kind == QT_KIND_READ)
+        qt_probe_read(runner.threads, &runner.read_buffer, request, reply);
     else
         run_variant(request, reply);
 }

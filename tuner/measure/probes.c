@@ -1,8 +1,8 @@
 #include "tuner/measure/probes.h"
 
-#include "dispatch/pages.h"
+#include "dispatch/packs/pages.h"
+#include "kernels/layout.h"
 #include "tuner/cli/output.h"
-#include "variants/matmul/peak.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -13,21 +13,27 @@ enum { READ_STRETCH = (2 << 20) + 8 * 17 * QT_LINE };
 enum { PREFETCH_BYTES = 8192 };
 
 struct peak {
-    uint32_t allowed;
+    const struct qt_subject *subject;
     atomic_int_least64_t multiply_adds;
 };
 
 static void multiply(void *context, int ith, int nth) {
     (void)ith, (void)nth;
     struct peak *peak = context;
-    peak->multiply_adds += qt_matmul_peak_loop(peak->allowed);
+    peak->multiply_adds += peak->subject->operation->peak_loop(peak->subject->allowed);
 }
 
-void qt_probe_peak(struct qt_crew *crew, const struct qt_request *request, struct qt_reply *reply) {
+void qt_probe_peak(struct qt_pool *pool, const struct qt_request *request, struct qt_reply *reply) {
     const int repeats = QT_MAX(request->repeats, 1);
-    struct peak peak = {.allowed = request->candidate.allowed};
-    reply->lap = qt_crew_run(crew, multiply, &peak, repeats);
+    struct peak peak = {.subject = &request->subject};
+    reply->lap = qt_pool_run(pool, multiply, &peak, repeats);
     reply->work = 2.0 * (double)peak.multiply_adds / repeats;
+}
+
+struct qt_label qt_peak_limit(const struct qt_operation *operation) {
+    struct qt_label name;
+    snprintf(name.text, sizeof name.text, "%s_ops_per_second", operation->peak_name);
+    return name;
 }
 
 struct qt_read_cursor {
@@ -36,7 +42,7 @@ struct qt_read_cursor {
 };
 
 struct reading {
-    struct qt_read_pool *pool;
+    struct qt_read_buffer *buffer;
     int streams;
     bool prefetch;
 };
@@ -44,17 +50,17 @@ struct reading {
 // Pages that were never written would all be one page of zeros.
 static void touch(void *context, int ith, int nth) {
     (void)nth;
-    const struct qt_read_pool *pool = context;
-    memset(pool->bytes + ith * pool->share, 1, pool->share);
+    const struct qt_read_buffer *buffer = context;
+    memset(buffer->bytes + ith * buffer->share, 1, buffer->share);
 }
 
 // One word brings in its whole line, and fewer loads let more misses be under way.
 static void read_stretch(void *context, int ith, int nth) {
     (void)nth;
     const struct reading *reading = context;
-    const struct qt_read_pool *pool = reading->pool;
-    struct qt_read_cursor *cursor = &pool->cursors[ith];
-    const uint64_t *words = (const uint64_t *)(pool->bytes + ith * pool->share + cursor->at);
+    const struct qt_read_buffer *buffer = reading->buffer;
+    struct qt_read_cursor *cursor = &buffer->cursors[ith];
+    const uint64_t *words = (const uint64_t *)(buffer->bytes + ith * buffer->share + cursor->at);
     const size_t all = READ_STRETCH / sizeof *words, stream = all / reading->streams;
     uint64_t sum = 0;
     for (size_t line = 0; line < stream; line += QT_LINE / sizeof *words)
@@ -64,27 +70,27 @@ static void read_stretch(void *context, int ith, int nth) {
             sum += words[at];
         }
     cursor->sum += sum;
-    cursor->at = (cursor->at + READ_STRETCH) % pool->share;
+    cursor->at = (cursor->at + READ_STRETCH) % buffer->share;
 }
 
-void qt_read_pool_release(struct qt_read_pool *pool) {
-    qt_pages_free(pool->bytes, pool->share * pool->threads);
-    free(pool->cursors);
-    *pool = (struct qt_read_pool){0};
+static void release(struct qt_read_buffer *buffer) {
+    qt_pages_free(buffer->bytes, buffer->share * buffer->threads);
+    free(buffer->cursors);
+    *buffer = (struct qt_read_buffer){0};
 }
 
-void qt_probe_read(struct qt_crew *crew, struct qt_read_pool *pool,
+void qt_probe_read(struct qt_pool *pool, struct qt_read_buffer *buffer,
                    const struct qt_request *request, struct qt_reply *reply) {
     const int threads = request->trial.threads, repeats = QT_MAX(request->repeats, 1);
-    const size_t stretches = request->trial.subject.rotation_bytes / threads / READ_STRETCH;
+    const size_t stretches = request->trial.rotation_bytes / threads / READ_STRETCH;
     const size_t share = QT_MAX(stretches, 1) * READ_STRETCH;
-    if (pool->threads != threads || pool->share != share) {
-        qt_read_pool_release(pool);
-        *pool = (struct qt_read_pool){qt_need(qt_pages_new(share * threads)), share, threads,
-                                      qt_need(calloc(threads, sizeof *pool->cursors))};
-        qt_crew_run(crew, touch, pool, 1);
+    if (buffer->threads != threads || buffer->share != share) {
+        release(buffer);
+        *buffer = (struct qt_read_buffer){qt_need(qt_pages_new(share * threads)), share, threads,
+                                          qt_need(calloc(threads, sizeof *buffer->cursors))};
+        qt_pool_run(pool, touch, buffer, 1);
     }
-    struct reading reading = {pool, request->candidate.streams, request->candidate.prefetch};
-    reply->lap = qt_crew_run(crew, read_stretch, &reading, repeats);
+    struct reading reading = {buffer, request->subject.streams, request->subject.prefetch};
+    reply->lap = qt_pool_run(pool, read_stretch, &reading, repeats);
     reply->work = (double)READ_STRETCH * threads;
 }

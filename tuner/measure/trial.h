@@ -1,58 +1,54 @@
 // What is measured, and what a worker process is asked and answers. Workers are forks, so
-// pointers to what existed before they started hold in them too.
+// pointers to what existed before they started are valid in them too.
 #pragma once
 
 #include "tuner/gguf/model.h"
 #include "tuner/measure/stopwatch.h"
-#include "variants/matmul/variant.h"
+#include "variants/operation.h"
 
-// The weights that stand for a group. Those of a group without a path are random.
-struct qt_subject {
-    const struct qt_model_group *group;
-    int64_t rows;          // of each matrix: all of the group's, or a sample
-    int matrices;          // 1, or the experts that one product visits
-    size_t rotation_bytes; // successive products read copies that fill this much; 0: one copy
-};
-
+// The operands and threads on which subjects are checked and timed.
 struct qt_trial {
-    struct qt_subject subject;
+    struct qt_shape shape;                // that runs: the target's own, or a sample of it
+    double scale;                         // the target's work over that of the shape
+    const struct qt_model_group *weights; // the source of the stored operand; NULL: it is random
+    size_t rotation_bytes; // successive runs read copies that fill this much; 0: one copy
     int n, threads;
-    bool one_hot;    // column j is 1 at depth j and 0 elsewhere
+    bool one_hot;    // as in struct qt_check
     bool exhaustive; // the check covers every output, not a sample
 };
 
-enum qt_kind {
-    QT_KIND_VARIANT,
-    QT_KIND_PLAIN, // ggml on the file's own blocks: handoff/vecdot
-    QT_KIND_HOST,  // ggml as llama.cpp would run it, repacked or through BLAS: handoff/host
-    QT_KIND_PEAK,
-    QT_KIND_READ,
-};
+enum qt_kind { QT_KIND_CANDIDATE, QT_KIND_PEAK, QT_KIND_READ };
 
-struct qt_candidate {
+// What is timed: a candidate, or a probe of one of the machine's limits.
+struct qt_subject {
     enum qt_kind kind;
-    const struct qt_matmul_variant *variant;
-    int host;         // plain and host: which ggml
-    uint32_t allowed; // peak: the CPU features that it may use
-    int streams;      // read: places that each thread reads side by side
-    bool prefetch;    // read: each stream asks for its lines ahead of time
+    const struct qt_candidate *candidate;
+    int peer;                             // a handoff: in which ggml
+    const struct qt_operation *operation; // the peak: whose arithmetic
+    uint32_t allowed;                     // the peak: the CPU features that it may use
+    int streams;                          // reading: places that each thread reads side by side
+    bool prefetch;                        // reading: each stream asks for its lines ahead of time
 };
 
-static inline bool qt_runs_in_ggml(const struct qt_candidate *candidate) {
-    return candidate->kind == QT_KIND_PLAIN || candidate->kind == QT_KIND_HOST;
+static inline bool qt_runs_in_ggml(const struct qt_subject *subject) {
+    return subject->candidate && subject->candidate->is_handoff;
 }
 
-enum { QT_MAX_REPEATS = 512, QT_MAX_MATRICES = 8, QT_PATH_NAME_SIZE = 32 };
+static inline bool qt_is_variant(const struct qt_subject *subject) {
+    return subject->candidate && !subject->candidate->is_handoff;
+}
+
+enum { QT_MAX_REPEATS = 512, QT_PATH_NAME_SIZE = 32 };
 
 struct qt_request {
     struct qt_trial trial;
-    struct qt_candidate candidate;
-    int repeats; // products back to back; 0: one, whose result is checked
+    struct qt_subject subject;
+    int repeats; // runs back to back; 0: one, whose result is checked
 };
 
 enum qt_verdict {
     QT_VERDICT_TIMED,
-    QT_VERDICT_AS_PLAIN, // llama.cpp has no other path for this product
+    QT_VERDICT_AS_PLAIN, // llama.cpp would neither repack these weights nor give them to BLAS
     QT_VERDICT_FAILED,   // the candidate is at fault
     QT_VERDICT_ERROR,    // something else is, such as the model's file
 };
@@ -64,3 +60,10 @@ struct qt_reply {
     char path[QT_PATH_NAME_SIZE]; // ggml's way: "CPU", "CPU_REPACK", "BLAS"
     char problem[1024];
 };
+
+// These run inside a worker, and keep their operands and threads for the next request. The first
+// takes variants and probes, and the second handoffs.
+struct qt_peer;
+void qt_answer_own(const struct qt_request *request, struct qt_reply *reply);
+void qt_answer_in_ggml(struct qt_peer *peer, const struct qt_request *request,
+                       struct qt_reply *reply);

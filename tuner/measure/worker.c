@@ -2,7 +2,7 @@
 
 #include "tuner/measure/clock.h"
 #include "tuner/measure/operands.h"
-#include "tuner/measure/runner.h"
+#include "tuner/operations/adapter.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -44,7 +44,8 @@ void qt_end_if_interrupted(void) {
 
 struct greeting {
     bool ok;
-    struct qt_host_info info;
+    struct qt_peer_info info;
+    struct qt_plan_host as_host;
     struct qt_error error;
 };
 
@@ -68,18 +69,28 @@ static void isolate(pid_t parent, int log) {
     mallopt(M_TRIM_THRESHOLD, INT_MAX);
 }
 
+static void describe_as_host(const struct qt_peer *peer, struct qt_plan_host *host) {
+    host->present = true;
+    memcpy(host->id, peer->info.id, sizeof host->id);
+    QT_EACH_OPERATION (operation)
+        for (int format = 0; format < operation->format_count; format++)
+            host->lacks[qt_operation_index(operation)][format] =
+                !qt_tuning_adapter_of(operation)->peer_has(peer, format);
+}
+
 _Noreturn static void serve(const struct qt_worker *worker, int socket) {
-    static struct qt_backends backends;
+    static struct qt_peer peer;
     struct greeting greeting = {0};
-    greeting.ok =
-        !hosts_ggml(worker) || qt_backends_load(&worker->place, &backends, &greeting.error);
-    greeting.info = backends.info;
+    greeting.ok = !hosts_ggml(worker) || qt_peer_load(&worker->place, &peer, &greeting.error);
+    greeting.info = peer.info;
+    if (greeting.ok && hosts_ggml(worker))
+        describe_as_host(&peer, &greeting.as_host);
     send(socket, &greeting, sizeof greeting, MSG_NOSIGNAL);
     struct qt_request request;
     while (recv(socket, &request, sizeof request, 0) == sizeof request) {
         struct qt_reply reply = {0};
         if (hosts_ggml(worker))
-            qt_answer_in_ggml(&backends, &request, &reply);
+            qt_answer_in_ggml(&peer, &request, &reply);
         else
             qt_answer_own(&request, &reply);
         send(socket, &reply, sizeof reply, MSG_NOSIGNAL);
@@ -154,6 +165,7 @@ static bool receive_greeting(struct qt_worker *worker, struct qt_error *error) {
         return qt_fail(error, "%s: %s", name, reply.problem);
     }
     worker->info = greeting.info;
+    worker->as_host = greeting.as_host;
     *error = greeting.error;
     return greeting.ok;
 }
@@ -194,7 +206,7 @@ enum qt_answer qt_worker_ask(struct qt_worker *worker, const struct qt_request *
         return interruption ? QT_INTERRUPTED : QT_ANSWERED;
     }
     send(worker->socket, request, sizeof *request, MSG_NOSIGNAL);
-    // The threads of OpenMP and BLAS spin on for up to 200 ms, so a ggml is held still between
+    // The threads of OpenMP and BLAS spin on for up to 200 ms, so a ggml is stopped between
     // its turns.
     if (hosts_ggml(worker))
         kill(worker->pid, SIGCONT);

@@ -2,7 +2,8 @@
 // its own, and the command itself never loads one or starts a thread.
 #pragma once
 
-#include "tuner/host/backends.h"
+#include "dispatch/plan/races.h"
+#include "tuner/host/peer.h"
 #include "tuner/measure/trial.h"
 
 #include <sys/types.h>
@@ -10,7 +11,8 @@
 // It starts out zeroed but for `place`, and is started again whenever it is needed.
 struct qt_worker {
     struct qt_ggml_place place; // empty for qtune's own variants
-    struct qt_host_info info;
+    struct qt_peer_info info;
+    struct qt_plan_host as_host; // what a planner needs to know of it
     pid_t pid;
     int socket, log;
 };
@@ -21,7 +23,7 @@ enum qt_answer {
     QT_INTERRUPTED, // by a signal
 };
 
-// Fills in `info`.
+// Fills in `info` and `as_host`.
 bool qt_worker_start(struct qt_worker *worker, struct qt_error *error);
 void qt_worker_stop(struct qt_worker *worker);
 

@@ -1,5 +1,5 @@
 // qtune run: starts a program with the hook preloaded, and stands in for it until it ends.
-#include "dispatch/ggml/process.h"
+#include "dispatch/ggml/process/process.h"
 #include "tuner/cli/output.h"
 #include "tuner/run/hook.h"
 

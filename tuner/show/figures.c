@@ -2,8 +2,8 @@
 #include "tuner/show/figures.h"
 
 #include <math.h>
-#include <string.h>
 
+#include "tuner/measure/probes.h"
 #include "tuner/show/chart.h"
 #include "tuner/show/colours.h"
 
@@ -29,63 +29,49 @@ static void widen(struct qt_span *span, const struct line *line) {
 }
 
 static double speed(const struct qt_shape *shape, int64_t n, double seconds) {
-    return 2.0 * shape->m * shape->k * n / seconds / GIGA;
+    return 2 * shape->operation->multiply_adds(shape, n) / seconds / GIGA;
 }
 
 static double limit_of(const struct qt_report *report, const char *name, int threads) {
-    for (int i = 0; i < report->limit_count; i++)
-        if (report->limits[i].threads == threads && !strcmp(report->limits[i].name, name))
-            return report->limits[i].value;
+    const json_t *pairs = json_object_get(report->limits, name);
+    for (size_t i = 0; i < json_array_size(pairs); i++)
+        if (json_integer_value(json_array_get(json_array_get(pairs, i), 0)) == threads)
+            return json_real_value(json_array_get(json_array_get(pairs, i), 1));
     return INFINITY;
 }
 
-struct rows {
-    const struct qt_timing *first, *end;
+// What one chart draws: the races of an entry's shape, at one thread count or, with 0, at all.
+struct view {
+    const struct qt_report *report;
+    const struct qt_entry *entry;
+    const struct qt_race *first, *end;
+    int threads;
 };
 
-// The planner's rows of a shape, at one thread count or, with 0, at all.
-static struct rows rows_of(const struct qt_report *report, const struct qt_shape *shape,
-                           int threads) {
+static struct view view_of(const struct qt_report *report, const struct qt_entry *entry) {
     int count;
-    const struct qt_timing *timings = qt_planner_timings(report->planner, &count);
-    struct rows rows = {0};
-    for (int i = 0; i < count; i++) {
-        const struct qt_shape *at = &timings[i].shape;
-        if (at->format == shape->format && at->m == shape->m && at->k == shape->k &&
-            at->experts == shape->experts && (!threads || timings[i].threads == threads)) {
-            rows.first = rows.first ? rows.first : &timings[i];
-            rows.end = &timings[i + 1];
-        }
-    }
-    return rows;
+    const struct qt_race *races = qt_races_of(report->races, &entry->plan->shape, &count);
+    return (struct view){report, entry, races, count ? races + count : NULL, 0};
 }
 
-// One candidate against n or, without a name, whichever comes first at each n.
-static struct line line_of(struct rows rows, const char *name) {
+// One candidate against n or, for NULL, whichever comes first at each n.
+static struct line line_of(const struct view *view, const struct qt_candidate *candidate) {
     struct line line = {0};
-    for (const struct qt_timing *at = rows.first; at != rows.end; at++)
-        if (!at->failed && (!name || !strcmp(at->name, name)))
-            add_point(&line, (double)at->n, speed(&at->shape, at->n, at->seconds));
+    for (const struct qt_race *race = view->first; race != view->end; race++)
+        for (const struct qt_time *at = race->times; at < race->times + race->count; at++)
+            if (race->threads == view->threads && !at->failed &&
+                (!candidate || at->candidate == candidate))
+                add_point(&line, (double)race->n, speed(&race->shape, race->n, at->seconds));
     return line;
 }
 
-// The thread count at which the shape was measured that is nearest to the entry's.
-static int nearest_threads(const struct qt_report *report, const struct qt_entry *entry) {
-    const struct rows rows = rows_of(report, &entry->plan->shape, 0);
-    int nearest = 0;
-    for (const struct qt_timing *at = rows.first; at != rows.end; at++)
-        if ((int64_t)nearest * at->threads < (int64_t)entry->threads * entry->threads)
-            nearest = at->threads;
-    return nearest;
-}
-
-// No product is faster than the int8 peak, nor, from memory, than the file's blocks can be read.
-// An unknown limit is infinite, and the other is drawn as far as `ceiling`.
-static struct line roof_of(const struct qt_report *report, const struct qt_shape *shape,
-                           int threads, const struct line *ticks, double ceiling) {
-    const double peak = limit_of(report, QT_LIMIT_INT8, threads) / GIGA;
-    const double read_seconds = (double)shape->m * qt_row_bytes(shape->format, shape->k) /
-                                limit_of(report, QT_LIMIT_READ, threads);
+// No run is faster than the peak, nor, from memory, than its stored operand can be read. An unknown
+// limit is infinite, and the other is drawn as far as `ceiling`.
+static struct line roof_of(const struct view *view, double peak, const struct line *ticks,
+                           double ceiling) {
+    const struct qt_shape *shape = &view->entry->plan->shape;
+    const double read_seconds = (double)shape->operation->stored_bytes(shape, QT_HOLD_NATIVE) /
+                                limit_of(view->report, QT_READ_LIMIT, view->threads);
     const double per_column = speed(shape, 1, read_seconds);
     const double least = ticks->at[0].x, most = ticks->at[ticks->count - 1].x;
     const double knee = fmin(fmax((isfinite(peak) ? peak : ceiling) / per_column, least), most);
@@ -97,74 +83,83 @@ static struct line roof_of(const struct qt_report *report, const struct qt_shape
 }
 
 // NULL for a variant that the entry never dispatches.
-static const char *style_of(const struct qt_report *report, const struct qt_entry *entry,
-                            const char *name) {
-    return !qt_matmul_variant_named(name) || qt_entry_dispatches(entry, name) ? qt_colour_of(report, name)
-                                                                       : NULL;
+static const char *style_of(const struct view *view, const struct qt_candidate *candidate) {
+    bool coloured = candidate->is_handoff;
+    for (int i = 0; i < view->entry->ranges.count; i++)
+        coloured |= view->entry->ranges.at[i].choice.candidate == candidate;
+    return coloured ? qt_colour_of(view->report, candidate->name) : NULL;
+}
+
+static const struct qt_candidate *candidate_at(const struct view *view, int index) {
+    return view->entry->plan->shape.operation->candidate_at(index);
 }
 
 // The slowest losers are left below the axis, where they cannot flatten the rest.
-static struct qt_span span_of(const struct qt_report *report, const struct qt_entry *entry,
-                              struct rows rows) {
+static struct qt_span span_of(const struct view *view) {
     struct qt_span all = no_span, coloured = no_span;
-    const char *name;
-    for (int i = 0; (name = qt_listed_candidate(i)); i++) {
-        const struct line line = line_of(rows, name);
+    const struct qt_candidate *candidate;
+    for (int i = 0; (candidate = candidate_at(view, i)); i++) {
+        const struct line line = line_of(view, candidate);
         widen(&all, &line);
-        if (line.count && style_of(report, entry, name))
+        if (style_of(view, candidate))
             widen(&coloured, &line);
     }
     return (struct qt_span){coloured.most ? coloured.least : all.least, all.most};
 }
 
-static void draw_candidates(const struct qt_chart *chart, const struct qt_report *report,
-                            const struct qt_entry *entry, struct rows rows, bool coloured) {
-    const char *name;
-    for (int i = 0; (name = qt_listed_candidate(i)); i++) {
-        const struct line line = line_of(rows, name);
-        const char *style = line.count ? style_of(report, entry, name) : NULL;
-        if (coloured == (style != NULL))
-            qt_chart_line(chart, line.at, line.count, style ? style : "other", name);
+static void draw_candidates(const struct qt_chart *chart, const struct view *view, bool coloured) {
+    const struct qt_candidate *candidate;
+    for (int i = 0; (candidate = candidate_at(view, i)); i++) {
+        const char *style = style_of(view, candidate);
+        if (coloured != (style != NULL))
+            continue;
+        const struct line line = line_of(view, candidate);
+        qt_chart_line(chart, line.at, line.count, style ? style : "other", candidate->name);
     }
 }
 
-static void draw_speed_keys(FILE *out, const struct qt_report *report, const struct qt_entry *entry,
-                            struct rows rows) {
-    const char *name;
-    for (int i = 0; (name = qt_listed_candidate(i)); i++)
-        if (line_of(rows, name).count && style_of(report, entry, name))
-            qt_draw_key(out, style_of(report, entry, name), name);
+static void draw_speed_keys(FILE *out, const struct view *view) {
+    const struct qt_candidate *candidate;
+    for (int i = 0; (candidate = candidate_at(view, i)); i++)
+        if (style_of(view, candidate) && line_of(view, candidate).count)
+            qt_draw_key(out, style_of(view, candidate), candidate->name);
     qt_draw_key(out, "other", "not dispatched");
 }
 
 void qt_draw_speed(FILE *out, const struct qt_report *report, const struct qt_entry *entry) {
-    const struct qt_shape *shape = &entry->plan->shape;
-    const int threads = nearest_threads(report, entry);
-    const struct rows rows = rows_of(report, shape, threads);
-    const struct line ticks = line_of(rows, NULL);
+    const struct qt_operation *operation = entry->plan->shape.operation;
+    struct view view = view_of(report, entry);
+    // It is drawn at the measured thread count that is nearest to the entry's.
+    for (const struct qt_race *race = view.first; race != view.end; race++)
+        if ((int64_t)view.threads * race->threads < (int64_t)entry->threads * entry->threads)
+            view.threads = race->threads;
+    const struct line ticks = line_of(&view, NULL);
     if (!ticks.count)
         return;
-    struct qt_span span = span_of(report, entry, rows);
-    const struct line roof = roof_of(report, shape, threads, &ticks, span.most);
+    struct qt_span span = span_of(&view);
+    const double peak = limit_of(report, qt_peak_limit(operation).text, view.threads) / GIGA;
+    const struct line roof = roof_of(&view, peak, &ticks, span.most);
     widen(&span, &roof);
 
-    char title[64];
-    snprintf(title, sizeof title, "Speed on %d thread%s", threads, threads == 1 ? "" : "s");
+    char text[64];
+    snprintf(text, sizeof text, "Speed on %d thread%s", view.threads, view.threads == 1 ? "" : "s");
     fputs("<figure>", out);
-    const struct qt_chart chart = qt_chart_begin(out, title, "n", ticks.at, ticks.count, span);
+    const struct qt_chart chart = qt_chart_begin(out, text, "n", ticks.at, ticks.count, span);
     for (int i = 1; i < entry->ranges.count; i++)
-        if (entry->ranges.at[i].choice.variant != entry->ranges.at[i - 1].choice.variant)
+        if (entry->ranges.at[i].choice.candidate != entry->ranges.at[i - 1].choice.candidate)
             qt_chart_marker(&chart, (double)entry->ranges.at[i].first_n - 0.5);
     qt_chart_line(&chart, roof.at, roof.count, "limit", NULL);
-    if (roof.count && roof.at[roof.count - 1].y == limit_of(report, QT_LIMIT_INT8, threads) / GIGA)
-        qt_chart_label(&chart, roof.at[roof.count - 1], "int8 peak");
-    draw_candidates(&chart, report, entry, rows, false);
-    draw_candidates(&chart, report, entry, rows, true);
+    snprintf(text, sizeof text, "%s peak", operation->peak_name);
+    if (roof.count && roof.at[roof.count - 1].y == peak)
+        qt_chart_label(&chart, roof.at[roof.count - 1], text);
+    draw_candidates(&chart, &view, false);
+    draw_candidates(&chart, &view, true);
     qt_chart_end(&chart);
     fputs("<figcaption>", out);
-    draw_speed_keys(out, report, entry, rows);
+    draw_speed_keys(out, &view);
+    snprintf(text, sizeof text, "memory bandwidth, then %s peak", operation->peak_name);
     if (roof.count)
-        qt_draw_key(out, "limit", "memory bandwidth, then int8 peak");
+        qt_draw_key(out, "limit", text);
     fputs("</figcaption></figure>\n", out);
 }
 
@@ -174,13 +169,11 @@ struct scaling {
     struct line own, host;
 };
 
-static void find_scaling(const struct qt_plan *plan, struct rows rows, struct scaling *scaling) {
-    for (const struct qt_timing *at = rows.first; at != rows.end; at++) {
-        if (at->n != scaling->n)
-            continue;
-        const struct qt_choice choice = qt_plan_explain(plan, true, at->n, at->threads);
-        if (!choice.seconds || choice.source.m != at->shape.m || choice.source.k != at->shape.k ||
-            choice.source_threads != at->threads || choice.source_n != at->n)
+static void find_scaling(const struct view *view, struct scaling *scaling) {
+    const struct qt_plan *plan = view->entry->plan;
+    for (const struct qt_race *at = view->first; at != view->end; at++) {
+        const struct qt_choice choice = qt_plan_explain(plan, true, at->n, at->threads, NULL);
+        if (at->n != scaling->n || choice.race != at)
             continue;
         add_point(&scaling->own, at->threads, speed(&plan->shape, at->n, choice.seconds));
         if (choice.host_seconds)
@@ -189,10 +182,10 @@ static void find_scaling(const struct qt_plan *plan, struct rows rows, struct sc
 }
 
 void qt_draw_scaling(FILE *out, const struct qt_report *report, const struct qt_entry *entry) {
-    const struct rows rows = rows_of(report, &entry->plan->shape, 0);
+    const struct view view = view_of(report, entry);
     struct scaling ends[2] = {{.n = INT64_MAX}, {.n = 0}};
     struct line ticks = {0};
-    for (const struct qt_timing *at = rows.first; at != rows.end; at++) {
+    for (const struct qt_race *at = view.first; at != view.end; at++) {
         ends[0].n = QT_MIN(ends[0].n, at->n);
         ends[1].n = QT_MAX(ends[1].n, at->n);
         add_point(&ticks, at->threads, 0);
@@ -200,7 +193,7 @@ void qt_draw_scaling(FILE *out, const struct qt_report *report, const struct qt_
     const int count = ends[0].n < ends[1].n ? 2 : 1;
     struct qt_span span = no_span;
     for (int i = 0; i < count; i++) {
-        find_scaling(entry->plan, rows, &ends[i]);
+        find_scaling(&view, &ends[i]);
         widen(&span, &ends[i].own);
         widen(&span, &ends[i].host);
     }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tuner/measure/probes.h"
 #include "tuner/show/figures.h"
 #include "tuner/show/words.h"
 
@@ -63,6 +64,20 @@ static void put_text(FILE *out, const char *text) {
     free(printable);
 }
 
+static void put_limit(FILE *out, const struct qt_report *report, const char *limit,
+                      const char *name, const char *suffix, const char *unit) {
+    const json_t *pairs = json_object_get(report->limits, limit);
+    for (size_t i = 0; i < json_array_size(pairs); i++) {
+        int threads;
+        double value;
+        json_unpack(json_array_get(pairs, i), "[i, f]", &threads, &value);
+        if (!i)
+            fprintf(out, "<tr><th>%s%s<td>", name, suffix);
+        fprintf(out, "%s%.*f %s on %d thread%s", i ? ", " : "", value < 1e11, value / 1e9, unit,
+                threads, threads == 1 ? "" : "s");
+    }
+}
+
 static void put_facts(FILE *out, const struct qt_report *report) {
     json_t *facts = qt_report_facts(report);
     fputs("<table class='facts'>\n", out);
@@ -73,16 +88,10 @@ static void put_facts(FILE *out, const struct qt_report *report) {
         putc('\n', out);
     }
     json_decref(facts);
-    for (int i = 0; i < report->limit_count; i++) {
-        const struct qt_limit *limit = &report->limits[i];
-        const bool peak = !strcmp(limit->name, QT_LIMIT_INT8);
-        if (!i || limit->name != limit[-1].name)
-            fprintf(out, "<tr><th>%s<td>", peak ? "int8 peak" : "memory");
-        else
-            fputs(", ", out);
-        fprintf(out, "%.*f %s on %d thread%s", limit->value < 1e11, limit->value / 1e9,
-                peak ? "GOP/s" : "GB/s", limit->threads, limit->threads == 1 ? "" : "s");
-    }
+    QT_EACH_OPERATION (operation)
+        put_limit(out, report, qt_peak_limit(operation).text, operation->peak_name, " peak",
+                  "GOP/s");
+    put_limit(out, report, QT_READ_LIMIT, "memory", "", "GB/s");
     fputs("</table>\n", out);
 }
 
@@ -127,14 +136,14 @@ static void put_entry(FILE *out, const struct qt_report *report, int index) {
 void qt_show_html(const struct qt_report *report, FILE *out) {
     fputs(head, out);
     put_facts(out, report);
-    fputs("<h2>Dispatch map</h2>\n<p class='note'>What multiplies each matrix, by the number of "
+    fputs("<h2>Dispatch map</h2>\n<p class='note'>What runs for each shape, by the number of "
           "tokens n. A filled bar is measured or forced, an underlined one is borrowed from a near "
           "shape or thread count, and a hatched one is a default. The figures are the gain over "
           "llama.cpp for one token and for a prompt of 512.</p>\n",
           out);
     qt_draw_dispatch_map(out, report);
     fputs("<h2>Choices</h2>\n<p class='note'>Dotted uprights are crossovers, where the dispatched "
-          "variant changes. Weights that fit a cache can pass the memory limit. Thread scaling is "
+          "variant changes. Operands that fit a cache can pass the memory limit. Thread scaling is "
           "drawn where several thread counts were tuned. A margin is how much longer the runner-up "
           "takes, and a tie is one within the noise.</p>\n",
           out);

@@ -5,7 +5,7 @@
 #include "tuner/show/figures.h"
 #include "tuner/show/words.h"
 
-enum { OCTAVES = 10, PROMPT_N = 512, EXPERT_PROMPT_N = 32 };
+enum { OCTAVES = 10 };
 
 // Percent of the map's width to the left of n.
 static double place(double n) {
@@ -13,7 +13,7 @@ static double place(double n) {
 }
 
 static void draw_gain(FILE *out, const struct qt_entry *entry, int64_t n) {
-    const struct qt_choice choice = qt_plan_explain(entry->plan, true, n, entry->threads);
+    const struct qt_choice choice = qt_plan_explain(entry->plan, true, n, entry->threads, NULL);
     if (isnan(qt_gain(&choice)))
         fputs("<td class='number'>-", out);
     else
@@ -28,15 +28,16 @@ static bool has_one_thread_count(const struct qt_report *report) {
 static void draw_row(FILE *out, const struct qt_report *report, int index) {
     const struct qt_entry *entry = &report->entries[index];
     fprintf(out, "<tr><td><a href='#plan%d'>%s</a><td>%s", index,
-            has_one_thread_count(report) ? qt_group_label(entry->group).text
+            has_one_thread_count(report) ? qt_shape_title(&entry->plan->shape).text
                                          : qt_entry_title(entry).text,
             qt_hold_name(entry->plan->hold));
     draw_gain(out, entry, 1);
-    draw_gain(out, entry, entry->plan->shape.experts ? EXPERT_PROMPT_N : PROMPT_N);
+    draw_gain(out, entry, qt_prompt_n(qt_token_share(&entry->plan->shape)));
     fputs("<td><div class='bar'>", out);
     for (int i = 0; i < entry->ranges.count; i++) {
         const struct qt_range *range = &entry->ranges.at[i];
-        const char *name = range->choice.name, *basis = qt_basis_name(range->choice.basis);
+        const char *name = range->choice.candidate->name,
+                   *basis = qt_basis_name(range->choice.basis);
         fprintf(out,
                 "<span class='piece %s %s' style='width:%.2f%%' title='n = %s: %s, %s'>%s</span>",
                 qt_colour_of(report, name), basis,
@@ -47,7 +48,7 @@ static void draw_row(FILE *out, const struct qt_report *report, int index) {
 }
 
 void qt_draw_dispatch_map(FILE *out, const struct qt_report *report) {
-    fputs("<div class='scroll'><table class='map'><tr><th>weights", out);
+    fputs("<div class='scroll'><table class='map'><tr><th>shape", out);
     if (has_one_thread_count(report))
         fprintf(out, ", %d thread%s", report->entries->threads,
                 report->entries->threads == 1 ? "" : "s");
@@ -60,8 +61,9 @@ void qt_draw_dispatch_map(FILE *out, const struct qt_report *report) {
         draw_row(out, report, i);
     fputs("</table></div>\n<p>", out);
     const char *name;
-    for (int i = 0; (name = qt_listed_candidate(i)); i++)
-        if (qt_report_dispatches(report, name))
-            qt_draw_key(out, qt_colour_of(report, name), name);
+    json_t *number;
+    json_object_foreach(report->dispatched, name, number) {
+        qt_draw_key(out, qt_colour_of(report, name), name);
+    }
     fputs("</p>\n", out);
 }

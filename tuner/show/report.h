@@ -2,59 +2,44 @@
 #pragma once
 
 #include "tuner/cli/output.h"
-#include "tuner/measure/targets.h"
+#include "tuner/cli/shapes.h"
+#include "tuner/measure/harness.h"
+#include "tuner/targets/plans.h"
 
 // A run of n that gets one candidate for one kind of reason.
 struct qt_range {
     int64_t first_n, last_n;
-    struct qt_choice choice; // at n = 1 if it holds that, or else at its largest measured n
+    struct qt_choice choice; // at n = 1 if the range has that, or else at its largest measured n
 };
-
-enum { QT_MAX_RANGES = 32 };
 
 struct qt_ranges {
     int count;
-    struct qt_range at[QT_MAX_RANGES];
+    struct qt_range *at;
 };
 
-// One shape at one thread count.
+// One plan at one thread count.
 struct qt_entry {
-    const struct qt_model_group *group;
+    const struct qt_planned *planned;
+    const struct qt_plan *plan;
     int threads;
-    struct qt_plan *plan;
-    int64_t matrices;        // in the model; 1 without one
-    int64_t packed_matrices; // of them, that the memory budget admits
     struct qt_ranges ranges;
-    struct qt_ranges refused; // for the others; none if there are no others
-};
-
-// One for each format and candidate that has failed.
-struct qt_reported_failure {
-    const struct qt_timing *timing;
-    char cause[256];
+    struct qt_ranges refused; // for the matrices without room for a pack; none if all have room
 };
 
 struct qt_report {
-    const struct qt_lab *lab;
-    const struct qt_planner *planner;
+    const struct qt_harness *harness;
+    const struct qt_races *races;
     const struct qt_model *model; // or NULL
-    struct qt_entry *entries;     // by thread count, then as the groups are
+    struct qt_plans plans;
+    struct qt_entry *entries; // by thread count, then as the plans are
     int entry_count;
-    struct qt_limit *limits; // this machine's, by QT_LIMIT_* name; `machine` is NULL
-    int limit_count;
-    struct qt_reported_failure *failures;
-    int failure_count;
+    json_t *limits;         // this machine's: for each name, pairs of a thread count and a value
     json_t *other_machines; // in the file: objects with "key" and "identity"
+    json_t *dispatched;     // for the name of each candidate that some range gets, its number
 };
 
-// Ranges of a plan, the last of which ends at INT64_MAX.
-void qt_find_ranges(const struct qt_plan *plan, bool has_pack, int threads,
-                    struct qt_ranges *ranges);
-
-// Sets `packed_matrices`, giving the budget to the highest rewards first.
-void qt_spend_budget(struct qt_entry *entries, int count, int64_t budget);
-
-double qt_entry_pack_bytes(const struct qt_entry *entry);
+// Adds an entry for each plan at this thread count.
+void qt_add_entries(struct qt_report *report, int threads);
 
 // These are NAN where a time is not known. A margin of 0.1 is a runner-up that takes 10% longer.
 double qt_margin(const struct qt_choice *choice);
@@ -63,9 +48,6 @@ double qt_workload_gain(const struct qt_plan *plan); // the same for the whole w
 
 // The fastest measured hold but the plan's own and the host's; the plan's own if there is none.
 enum qt_hold qt_rival_hold(const struct qt_plan *plan);
-
-// Lists the planner's failures, without their causes.
-void qt_find_failures(struct qt_report *report);
 
 void qt_show_text(const struct qt_report *report);
 void qt_show_json(const struct qt_report *report);

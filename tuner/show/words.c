@@ -22,7 +22,7 @@ static const char *plural(int64_t count) {
 
 struct qt_words qt_entry_title(const struct qt_entry *entry) {
     struct qt_words words = {""};
-    add(&words, "%s, %d thread%s", qt_group_label(entry->group).text, entry->threads,
+    add(&words, "%s, %d thread%s", qt_shape_title(&entry->plan->shape).text, entry->threads,
         plural(entry->threads));
     return words;
 }
@@ -30,15 +30,17 @@ struct qt_words qt_entry_title(const struct qt_entry *entry) {
 struct qt_words qt_hold_words(const struct qt_entry *entry) {
     const struct qt_plan *plan = entry->plan;
     struct qt_words words = {""};
+    if (!qt_has_weights(plan->shape.operation))
+        return (struct qt_words){"no weights"};
     add(&words, "%s (%s), ", qt_hold_name(plan->hold), qt_basis_name(plan->basis));
     if (!plan->pack_bytes)
         add(&words, "no pack");
     else
-        add(&words, "%.1f MiB%s", qt_entry_pack_bytes(entry) / MIB,
+        add(&words, "%.1f MiB%s", (double)entry->planned->pack_bytes / MIB,
             plan->reads_original ? " beside the file's blocks" : "");
     if (entry->refused.count)
-        add(&words, " for %" PRId64 " of %" PRId64 " matrices", entry->packed_matrices,
-            entry->matrices);
+        add(&words, " for %" PRId64 " of %" PRId64 " matrices", entry->planned->packed_slices,
+            entry->planned->slices);
     if (plan->hold != QT_HOLD_HOST && !isnan(qt_workload_gain(plan)))
         add(&words, "; %.2fx llama.cpp over the workload", qt_workload_gain(plan));
     const enum qt_hold rival = qt_rival_hold(plan);
@@ -62,18 +64,18 @@ static void add_basis(struct qt_words *words, const struct qt_entry *entry,
                       const struct qt_choice *choice) {
     add(words, "%s", qt_basis_name(choice->basis));
     if (choice->basis == QT_BASIS_BORROWED) {
-        const struct qt_shape *source = &choice->source, *own = &entry->plan->shape;
-        const bool other_shape =
-            source->m != own->m || source->k != own->k || source->experts != own->experts;
+        const struct qt_race *race = choice->race;
+        const bool other_shape = qt_compare_shapes(&race->shape, &entry->plan->shape) != 0;
         if (other_shape)
-            add(words, " from %" PRId64 "x%" PRId64 "%s", source->m, source->k,
-                source->experts ? " experts" : "");
-        if (choice->source_threads != entry->threads)
-            add(words, " %s %d thread%s", other_shape ? "on" : "from", choice->source_threads,
-                plural(choice->source_threads));
+            add(words, " from %s", race->shape.operation->label(&race->shape).text);
+        if (race->threads != entry->threads)
+            add(words, " %s %d thread%s", other_shape ? "on" : "from", race->threads,
+                plural(race->threads));
     }
     if (choice->stale)
         add(words, ", stale");
+    if (choice->race && choice->race->busy)
+        add(words, ", busy");
 }
 
 void qt_range_cells(const struct qt_entry *entry, const struct qt_range *range,
@@ -81,14 +83,14 @@ void qt_range_cells(const struct qt_entry *entry, const struct qt_range *range,
     const struct qt_choice *choice = &range->choice;
     memset(cells, 0, QT_RANGE_COLUMNS * sizeof *cells);
     cells[0] = qt_range_words(range);
-    add(&cells[1], "%s", choice->name);
-    if (choice->seconds) {
-        add(&cells[2], "%" PRId64, choice->source_n);
+    add(&cells[1], "%s", choice->candidate->name);
+    if (choice->race) {
+        add(&cells[2], "%" PRId64, choice->race->n);
         add(&cells[3], "%.1f", 1e6 * choice->seconds);
     }
     if (choice->runner_up) {
         const double margin = qt_margin(choice);
-        add(&cells[4], "%s", choice->runner_up);
+        add(&cells[4], "%s", choice->runner_up->name);
         add(&cells[5], "%s%+.0f%%", fabs(margin) <= choice->noise ? "tie, " : "", 100 * margin);
     }
     if (!isnan(qt_gain(choice)))
@@ -106,45 +108,43 @@ static void add_fact(json_t *facts, const char *name, char *text) {
 }
 
 static void add_memory_fact(const struct qt_report *report, json_t *facts) {
-    double bytes = 0;
-    for (int i = 0; i < report->entry_count; i++)
-        if (report->entries[i].threads == report->entries[0].threads)
-            bytes += qt_entry_pack_bytes(&report->entries[i]);
-    const double budget = (double)report->lab->settings.pack_bytes / MIB;
+    const double budget = (double)report->harness->settings.pack_bytes / MIB;
     add_fact(facts, "packs",
              report->model
-                 ? qt_text("%.1f MiB of a budget of %.0f MiB", bytes / MIB, budget)
+                 ? qt_text("%.1f MiB of a budget of %.0f MiB",
+                           (double)report->plans.pack_bytes / MIB, budget)
                  : qt_text("a budget of %.0f MiB; sizes below are for one matrix", budget));
 }
 
 json_t *qt_report_facts(const struct qt_report *report) {
-    const struct qt_lab *lab = report->lab;
-    const struct qt_planner_status *status = qt_planner_status(report->planner);
+    const struct qt_harness *harness = report->harness;
+    const struct qt_races_status *status = &report->races->status;
     json_t *facts = qt_need(json_array());
-    add_fact(facts, "machine", qt_text("%s (%s)", lab->machine.name, lab->machine.key));
+    add_fact(facts, "machine", qt_text("%s (%s)", harness->machine.name, harness->machine.key));
     add_fact(facts, "database", qt_text("%s", status->message.text));
     // Who wonders why a shipped file is not used wants to see how its machines differ.
     if (!status->rows && json_array_size(report->other_machines)) {
-        add_fact(facts, "this is", qt_text("%s", lab->machine.identity));
+        add_fact(facts, "this is", qt_text("%s", harness->machine.identity));
         for (size_t i = 0; i < json_array_size(report->other_machines); i++) {
             const json_t *other = json_array_get(report->other_machines, i);
             add_fact(facts, "it holds",
                      qt_text("%s", json_string_value(json_object_get(other, "identity"))));
         }
     }
-    const int host = qt_lab_host(lab);
+    const int host = harness->host;
     add_fact(facts, "host",
-             host < 0 ? qt_text("none: %s", lab->no_host.text)
-                      : qt_text("%s", lab->hosts[host].info.name));
+             host < 0 ? qt_text("none: %s", harness->no_host.text)
+                      : qt_text("%s", harness->peers[host].info.name));
     for (int i = 0; report->model && i < report->model->file_count; i++)
         add_fact(facts, "model", qt_text("%s", report->model->files[i].path));
-    add_fact(facts, "workload", qt_text("%s", qt_workload_name(lab->settings.workload)));
+    add_fact(facts, "workload", qt_text("%s", qt_workload_name(harness->settings.workload)));
     add_memory_fact(report, facts);
-    for (int i = 0; i < report->failure_count; i++) {
-        const struct qt_timing *timing = report->failures[i].timing;
+    for (int i = 0; i < report->races->failure_count; i++) {
+        const struct qt_failure *failure = &report->races->failures[i];
         add_fact(facts, "failed",
-                 qt_text("%s for %s%s: %s", timing->name, qt_formats[timing->shape.format].name,
-                         timing->stale ? " (stale)" : "", report->failures[i].cause));
+                 qt_text("%s for %s%s: %s", failure->candidate->name,
+                         qt_format_title(failure->operation, failure->format).text,
+                         failure->stale ? " (stale)" : "", failure->cause));
     }
     return facts;
 }

@@ -1,68 +1,59 @@
 #include "tuner/tune/advice.h"
 
-#include "tuner/cli/output.h"
-
 #include <math.h>
-#include <string.h>
 
 // Attention, norms and sampling are taken to be the rest of llama.cpp's time, at a short context.
 static const double PRODUCTS_SHARE = 0.9;
 // More threads must win by this much, and fewer may lose by it.
 static const double THREAD_MARGIN = 1.02;
 
-// Of a prompt, only the last token goes through the output matrix.
-static bool is_output(const struct qt_model_group *group) {
-    return group->matrices == 1 && group->name &&
-           (!strcmp(group->name, "output.weight") || !strcmp(group->name, "token_embd.weight"));
+// Of all the target's tensors in the model.
+static double share_of(const struct qt_planned *planned) {
+    const struct qt_model_group *weights = planned->target->weights;
+    return weights ? (double)planned->slices / (double)weights->matrices : 1;
 }
 
-static struct qt_plan *plan_for(const struct qt_advisor *advisor,
-                                const struct qt_model_group *group, int threads) {
-    const struct qt_shape shape = qt_shape_of(group);
-    return qt_need(qt_plan_new(advisor->planner, &shape, threads, advisor->pack_bytes));
-}
-
-struct qt_outlook qt_outlook_of(const struct qt_advisor *advisor,
-                                const struct qt_model_group *group, enum qt_phase phase,
-                                int threads, double packed_share) {
+struct qt_outlook qt_outlook_of(const struct qt_advisor *advisor, const struct qt_planned *planned,
+                                enum qt_phase phase, int threads) {
     const int n = phase == QT_GENERATION ? qt_generation_batch(advisor->batches)
-                                         : qt_prompt_batch(group, advisor->batches);
-    struct qt_plan *plan = plan_for(advisor, group, threads);
-    const struct qt_choice packed = qt_plan_explain(plan, true, n, threads);
-    const struct qt_choice refused = qt_plan_explain(plan, false, n, threads);
-    struct qt_outlook outlook = {.name = packed.name, .hold = plan->hold};
-    if (packed.seconds && packed.source_threads == threads) {
-        const double products = qt_matrices_per_token(group) / (double)packed.source_n;
-        const double slowdown = refused.seconds && refused.source_n == packed.source_n
-                                    ? refused.seconds / packed.seconds
-                                    : 1;
-        outlook.seconds =
-            products * packed.seconds * (packed_share + (1 - packed_share) * slowdown);
-        outlook.host_seconds = products * packed.host_seconds;
-    }
-    qt_plan_free(plan);
+                                         : qt_prompt_batch(planned->target, advisor->batches);
+    const struct qt_choice packed = qt_plan_explain(planned->plan, true, n, threads, NULL);
+    const struct qt_choice refused = qt_plan_explain(planned->plan, false, n, threads, NULL);
+    struct qt_outlook outlook = {.name = packed.candidate->name, .hold = planned->plan->hold};
+    if (!packed.race || packed.race->threads != threads)
+        return outlook;
+    const double runs =
+        planned->target->runs_per_token * share_of(planned) / (double)packed.race->n;
+    const double unpacked =
+        refused.race && refused.race->n == packed.race->n ? refused.seconds : packed.seconds;
+    const double packed_share = (double)planned->packed_slices / (double)planned->slices;
+    outlook.seconds = runs * (packed_share * packed.seconds + (1 - packed_share) * unpacked);
+    outlook.host_seconds = runs * packed.host_seconds;
     return outlook;
 }
 
+// The advice is for a short context, where only the operations with weights count.
 static struct qt_outlook in_model(const struct qt_advisor *advisor,
-                                  const struct qt_model_group *group, enum qt_phase phase,
-                                  int threads, double packed_share) {
-    if (phase == QT_GENERATION || !is_output(group))
-        return qt_outlook_of(advisor, group, phase, threads, packed_share);
-    struct qt_outlook once = qt_outlook_of(advisor, group, QT_GENERATION, threads, packed_share);
-    once.seconds /= qt_prompt_batch(group, advisor->batches);
-    once.host_seconds /= qt_prompt_batch(group, advisor->batches);
+                                  const struct qt_planned *planned, enum qt_phase phase,
+                                  int threads) {
+    const struct qt_target *target = planned->target;
+    if (!qt_has_weights(target->shape.operation))
+        return (struct qt_outlook){0};
+    if (phase == QT_GENERATION || !target->last_token_only)
+        return qt_outlook_of(advisor, planned, phase, threads);
+    struct qt_outlook once = qt_outlook_of(advisor, planned, QT_GENERATION, threads);
+    once.seconds /= qt_prompt_batch(target, advisor->batches);
+    once.host_seconds /= qt_prompt_batch(target, advisor->batches);
     return once;
 }
 
-// Over the groups that were measured on both; NaN unless those do most of the work.
+// Over the targets that were measured on both; NaN unless those do most of the work.
 static double time_ratio(const struct qt_advisor *advisor, enum qt_phase phase, int threads,
                          int other_threads) {
     double seconds = 0, other_seconds = 0, all_other_seconds = 0;
-    for (int i = 0; i < advisor->targets->count; i++) {
-        const struct qt_model_group *group = &advisor->targets->groups[i];
-        const double own = in_model(advisor, group, phase, threads, 1).seconds;
-        const double other = in_model(advisor, group, phase, other_threads, 1).seconds;
+    for (int i = 0; i < advisor->plans.count; i++) {
+        const double own = in_model(advisor, &advisor->plans.at[i], phase, threads).seconds;
+        const double other = in_model(advisor, &advisor->plans.at[i], phase, other_threads).seconds;
         all_other_seconds += other;
         seconds += other ? own : 0;
         other_seconds += own ? other : 0;
@@ -81,17 +72,6 @@ static int best_threads(const struct qt_advisor *advisor, enum qt_phase phase) {
     return best;
 }
 
-static double pack_bytes(const struct qt_advisor *advisor, int threads) {
-    double bytes = 0;
-    for (int i = 0; i < advisor->targets->count; i++) {
-        const struct qt_model_group *group = &advisor->targets->groups[i];
-        struct qt_plan *plan = plan_for(advisor, group, threads);
-        bytes += (double)plan->pack_bytes * (double)group->matrices;
-        qt_plan_free(plan);
-    }
-    return bytes;
-}
-
 // Of the weights that the model multiplies, qtune's or not.
 static double all_weight_bytes(const struct qt_model *model) {
     double bytes = 0;
@@ -103,19 +83,18 @@ static double all_weight_bytes(const struct qt_model *model) {
     return bytes;
 }
 
-// Amdahl's law, over the groups that were measured beside the host.
+// Amdahl's law, over the targets that were measured beside the host.
 static void predict(const struct qt_advisor *advisor, enum qt_phase phase,
                     struct qt_advice *advice) {
-    const double packed_share = fmin(1, (double)advisor->pack_bytes / advice->pack_bytes);
     double seconds = 0, host_seconds = 0, bytes = 0;
-    for (int i = 0; i < advisor->targets->count; i++) {
-        const struct qt_model_group *group = &advisor->targets->groups[i];
-        const struct qt_outlook outlook =
-            in_model(advisor, group, phase, advice->threads[phase], packed_share);
+    for (int i = 0; i < advisor->plans.count; i++) {
+        const struct qt_planned *planned = &advisor->plans.at[i];
+        const struct qt_outlook outlook = in_model(advisor, planned, phase, advice->threads[phase]);
+        const struct qt_model_group *weights = planned->target->weights;
         if (outlook.host_seconds) {
             seconds += outlook.seconds;
             host_seconds += outlook.host_seconds;
-            bytes += (double)group->bytes;
+            bytes += weights ? (double)weights->bytes * share_of(planned) : 0;
         }
     }
     const double share = PRODUCTS_SHARE * bytes / all_weight_bytes(&advisor->targets->model);
@@ -126,7 +105,6 @@ static void predict(const struct qt_advisor *advisor, enum qt_phase phase,
 struct qt_advice qt_advise(const struct qt_advisor *advisor) {
     struct qt_advice advice = {
         .threads = {best_threads(advisor, QT_GENERATION), best_threads(advisor, QT_PROMPTING)}};
-    advice.pack_bytes = pack_bytes(advisor, advice.threads[QT_GENERATION]);
     predict(advisor, QT_GENERATION, &advice);
     predict(advisor, QT_PROMPTING, &advice);
     return advice;

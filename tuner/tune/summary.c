@@ -1,6 +1,7 @@
 #include "tuner/tune/summary.h"
 
 #include "tuner/cli/output.h"
+#include "tuner/cli/shapes.h"
 #include "tuner/inspect/inspect.h"
 
 #include <math.h>
@@ -8,30 +9,30 @@
 
 struct summary {
     const struct qt_options *options;
-    const struct qt_ledger *ledger;
+    const struct qt_tuning_db *db;
     const struct qt_advisor *advisor;
     const struct qt_tally *tally;
     struct qt_advice advice;
 };
 
-// The winner is that of the format's first measured group, which does the most work; the gain is
-// over all of its groups.
+// The winner is that of the format's first measured target, which does the most work. The gain
+// is over all of its targets.
 struct standing {
     struct qt_outlook first;
     double gain;
 };
 
 // False if the format is not among the targets.
-static bool standing_of(const struct summary *s, enum qt_format_id format, enum qt_phase phase,
-                        struct standing *standing) {
-    const struct qt_targets *targets = s->advisor->targets;
+static bool standing_of(const struct summary *s, const struct qt_operation *operation, int format,
+                        enum qt_phase phase, struct standing *standing) {
+    const struct qt_plans *plans = &s->advisor->plans;
     double seconds = 0, host_seconds = 0;
     *standing = (struct standing){0};
-    for (int i = 0; i < targets->count; i++) {
-        if (targets->groups[i].format != format)
+    for (const struct qt_planned *at = plans->at; at < plans->at + plans->count; at++) {
+        if (at->plan->shape.operation != operation || at->plan->shape.format != format)
             continue;
         const struct qt_outlook outlook =
-            qt_outlook_of(s->advisor, &targets->groups[i], phase, s->advice.threads[phase], 1);
+            qt_outlook_of(s->advisor, at, phase, s->advice.threads[phase]);
         if (!standing->first.name || (!standing->first.seconds && outlook.seconds))
             standing->first = outlook;
         seconds += outlook.host_seconds ? outlook.seconds : 0;
@@ -81,34 +82,40 @@ static json_t *phase_json(const struct summary *s, enum qt_phase phase) {
                      qt_json_number(can_predict(s, phase) ? s->advice.predicted_gain[phase] : NAN));
 }
 
-static void print_json(const struct summary *s) {
-    const struct qt_lab *lab = s->ledger->lab;
-    json_t *formats = json_array(), *failures = json_array();
-    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+static void add_standings(const struct summary *s, const struct qt_operation *operation,
+                          json_t *report) {
+    for (int format = 0; format < operation->format_count; format++) {
         struct standing generation, prompt;
-        if (standing_of(s, format, QT_GENERATION, &generation) &&
-            standing_of(s, format, QT_PROMPTING, &prompt))
+        if (standing_of(s, operation, format, QT_GENERATION, &generation) &&
+            standing_of(s, operation, format, QT_PROMPTING, &prompt))
             json_array_append_new(
-                formats, json_pack("{s:s, s:s, s:o, s:o}", "format", qt_formats[format].name,
-                                   "hold", qt_hold_name(generation.first.hold), "generation",
-                                   standing_json(&generation), "prompt", standing_json(&prompt)));
+                qt_json_list(report, operation, "formats"),
+                json_pack("{s:s, s:s, s:o, s:o}", "format", operation->format_name(format), "hold",
+                          qt_hold_name(generation.first.hold), "generation",
+                          standing_json(&generation), "prompt", standing_json(&prompt)));
     }
-    for (int i = 0; i < s->ledger->failure_count; i++) {
-        const struct qt_failure *failure = &s->ledger->failures[i];
-        json_array_append_new(failures, json_pack("{s:s, s:o, s:o}", "format",
-                                                  qt_formats[failure->format].name, "variant",
-                                                  qt_json_text(failure->name), "failure",
-                                                  qt_json_text(failure->cause)));
-    }
+}
+
+static void print_json(const struct summary *s) {
+    const struct qt_harness *harness = s->db->harness;
     char *command = next_command(s);
-    qt_print_json(json_pack(
-        "{s:o, s:s, s:o, s:i, s:i, s:i, s:b, s:o, s:o, s:o, s:o, s:I, s:o}", "database",
-        qt_json_text(lab->settings.db), "machine", lab->machine.key, "ggml",
-        qt_lab_host(lab) < 0 ? json_null() : qt_host_json(&lab->hosts[qt_lab_host(lab)]),
-        "measured", s->tally->measured, "kept", s->tally->kept, "missing", s->tally->missing,
-        "busy", qt_lab_is_busy(lab), "formats", formats, "failures", failures, "generation",
-        phase_json(s, QT_GENERATION), "prompt", phase_json(s, QT_PROMPTING), "pack_bytes",
-        (json_int_t)s->advice.pack_bytes, "command", qt_json_text(command)));
+    json_t *report =
+        json_pack("{s:o, s:s, s:o, s:i, s:i, s:i, s:b, s:[], s:[], s:o, s:o, s:I, s:o}", "database",
+                  qt_json_text(harness->settings.db), "machine", harness->machine.key, "ggml",
+                  qt_peer_json(harness, harness->host), "measured", s->tally->measured, "kept",
+                  s->tally->kept, "missing", s->tally->missing, "busy", qt_harness_is_busy(harness),
+                  "formats", "failures", "generation", phase_json(s, QT_GENERATION), "prompt",
+                  phase_json(s, QT_PROMPTING), "pack_bytes",
+                  (json_int_t)s->advisor->plans.wanted_bytes, "command", qt_json_text(command));
+    QT_EACH_OPERATION (operation)
+        add_standings(s, operation, report);
+    for (const struct qt_failure *at = s->db->failures; at < s->db->failures + s->db->failure_count;
+         at++)
+        json_array_append_new(qt_json_list(report, at->operation, "failures"),
+                              json_pack("{s:s, s:s, s:o}", "format",
+                                        at->operation->format_name(at->format), "variant",
+                                        at->candidate->name, "failure", qt_json_text(at->cause)));
+    qt_print_json(report);
     free(command);
 }
 
@@ -126,18 +133,20 @@ static void print_winners(const struct summary *s) {
     char *headings = winner_headings(s->advisor->batches);
     struct qt_table *table = qt_table_new(headings);
     free(headings);
-    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
-        struct standing standing;
-        for (int phase = 0; phase < phases && standing_of(s, format, phase, &standing); phase++) {
-            if (phase == 0) {
-                qt_table_cell(table, "%s", qt_formats[format].name);
-                qt_table_cell(table, "%s", qt_hold_name(standing.first.hold));
+    QT_EACH_OPERATION (operation)
+        for (int format = 0; format < operation->format_count; format++) {
+            struct standing standing;
+            for (int phase = 0;
+                 phase < phases && standing_of(s, operation, format, phase, &standing); phase++) {
+                if (phase == 0) {
+                    qt_table_cell(table, "%s", qt_format_title(operation, format).text);
+                    qt_table_cell(table, "%s", qt_hold_name(standing.first.hold));
+                }
+                qt_table_cell(table, "%s%s", standing.first.name,
+                              standing.first.seconds ? "" : " (not measured)");
+                qt_table_figure(table, standing.gain, 2, "x");
             }
-            qt_table_cell(table, "%s%s", standing.first.name,
-                          standing.first.seconds ? "" : " (not measured)");
-            qt_table_figure(table, standing.gain, 2, "x");
         }
-    }
     qt_table_print(table);
 }
 
@@ -147,33 +156,36 @@ static void print_model_advice(const struct summary *s) {
         if (can_predict(s, phase))
             qt_line("Estimate for %s: %.2fx llama.cpp's speed (its products: %.2fx).", names[phase],
                     s->advice.predicted_gain[phase], s->advice.product_gain[phase]);
-    const double wanted = s->advice.pack_bytes / (1 << 20);
-    const double allowed = (double)s->advisor->pack_bytes / (1 << 20);
+    const double wanted = (double)s->advisor->plans.wanted_bytes / (1 << 20);
+    const double allowed = (double)s->advisor->plans.pack_bytes / (1 << 20);
     if (wanted > allowed)
-        qt_line("Packs would take %.0f MiB, of which QTUNE_PACK_MB allows %.0f.", wanted, allowed);
+        qt_line("Packs would take %.0f MiB, of which the budget (QTUNE_PACK_MB) allows %.0f.",
+                wanted, allowed);
     else if (wanted > 0)
         qt_line("Packs will take %.0f MiB.", ceil(wanted));
 }
 
 static void print_text(const struct summary *s) {
-    const struct qt_lab *lab = s->ledger->lab;
+    const struct qt_harness *harness = s->db->harness;
     print_winners(s);
     if (s->options->model_count)
         qt_inspect_print_left(&s->advisor->targets->model);
     putchar('\n');
-    if (qt_lab_host(lab) >= 0)
+    if (harness->host >= 0)
         qt_line("Gains are over llama.cpp's own path in %s, built with %s.",
-                lab->hosts[qt_lab_host(lab)].info.name, lab->hosts[qt_lab_host(lab)].info.features);
+                harness->peers[harness->host].info.name,
+                harness->peers[harness->host].info.features);
     if (s->options->model_count)
         print_model_advice(s);
-    if (qt_lab_is_busy(lab))
+    if (qt_harness_is_busy(harness))
         qt_line("The machine was busy, which can inflate these gains; --force tunes again.");
-    for (int i = 0; i < s->ledger->failure_count; i++) {
-        const struct qt_failure *failure = &s->ledger->failures[i];
-        qt_line("Not used for %s: %s (%s).", qt_formats[failure->format].name, failure->name,
+    for (int i = 0; i < s->db->failure_count; i++) {
+        const struct qt_failure *failure = &s->db->failures[i];
+        qt_line("Not used for %s: %s (%s).",
+                qt_format_title(failure->operation, failure->format).text, failure->candidate->name,
                 failure->cause);
     }
-    qt_line("%s: %d case%s measured now, %d kept from before.", lab->settings.db,
+    qt_line("%s: %d case%s measured now, %d kept from before.", harness->settings.db,
             s->tally->measured, s->tally->measured == 1 ? "" : "s", s->tally->kept);
     if (s->tally->missing)
         qt_line("%d are missing, and use a near case or the defaults; a run without --force goes "
@@ -185,8 +197,8 @@ static void print_text(const struct summary *s) {
     free(command);
 }
 
-void qt_print_summary(const struct qt_options *options, const struct qt_ledger *ledger,
+void qt_print_summary(const struct qt_options *options, const struct qt_tuning_db *db,
                       const struct qt_advisor *advisor, const struct qt_tally *tally) {
-    const struct summary summary = {options, ledger, advisor, tally, qt_advise(advisor)};
+    const struct summary summary = {options, db, advisor, tally, qt_advise(advisor)};
     (options->json ? print_json : print_text)(&summary);
 }

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "tuner/tune/advice.h"
-#include "tuner/tune/ledger.h"
+#include "tuner/tune/database.h"
 
-// Counts of tasks.
+// Counts of cases.
 struct qt_tally {
     int measured, kept, missing;
 };
 
-void qt_print_summary(const struct qt_options *options, const struct qt_ledger *ledger,
+void qt_print_summary(const struct qt_options *options, const struct qt_tuning_db *db,
                       const struct qt_advisor *advisor, const struct qt_tally *tally);

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "db/error.h"
+#include "dispatch/support/error.h"
 
 struct qt_child {
     pid_t pid;

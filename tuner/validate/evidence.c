@@ -1,8 +1,7 @@
 #include "tuner/validate/evidence.h"
 
-#include "kernels/format.h"
+#include "dispatch/plan/records.h"
 #include "tuner/cli/output.h"
-#include "variants/matmul/variant.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -137,7 +136,7 @@ static json_t *speeds(const struct qt_model_run *runs) {
 static json_t *setting(const struct qt_evidence *evidence) {
     json_t *formats = json_array(), *variables = json_array();
     for (int format = 0; format < QT_FORMAT_COUNT; format++)
-        if (evidence->formats >> format & 1)
+        if (evidence->formats[format])
             json_array_append_new(formats, json_string(qt_formats[format].name));
     static const char *const steering[] = {"QTUNE_VARIANT", "QTUNE_ISA", "QTUNE_WORKLOAD",
                                            "QTUNE_PACK_MB"};
@@ -150,7 +149,7 @@ static json_t *setting(const struct qt_evidence *evidence) {
         free(assignment);
     }
     return json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:o}", "version", QT_VERSION, "revision",
-                     qt_variant_revision(), "machine", qt_json_text(evidence->machine.identity),
+                     qt_build_revision(), "machine", qt_json_text(evidence->machine.identity),
                      "llama_cpp", qt_json_text(*evidence->host_build ? evidence->host_build : NULL),
                      "model", qt_json_text(basename(evidence->model)), "formats", formats,
                      "threads", evidence->threads ? json_integer(evidence->threads) : json_null(),

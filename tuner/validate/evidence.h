@@ -1,7 +1,8 @@
 // All that validation found out, and what follows from it.
 #pragma once
 
-#include "db/machine.h"
+#include "dispatch/machine/machine.h"
+#include "kernels/format.h"
 #include "tuner/validate/workload.h"
 
 enum qt_run_id { QT_RUN_STOCK, QT_RUN_CHECKED, QT_RUN_HOOKED, QT_RUN_CONTROL, QT_RUN_COUNT };
@@ -18,7 +19,7 @@ struct qt_model_run {
 
 struct qt_evidence {
     const char *model;
-    uint32_t formats; // a bit for each that the model multiplies
+    bool formats[QT_FORMAT_COUNT]; // that the model multiplies
     struct qt_machine machine;
     char host_build[64];
     int threads;    // 0: llama.cpp's choice

@@ -1,7 +1,7 @@
 // The private folder of the running server. A signal that ends qtune removes it too.
 #pragma once
 
-#include "db/error.h"
+#include "dispatch/support/error.h"
 
 bool qt_folder_make(struct qt_error *error);
 void qt_folder_remove(void);

@@ -1,11 +1,12 @@
 // `qtune validate`: runs a model in llama-server with and without the hook, and compares.
-#include "dispatch/plan_settings.h"
+#include "dispatch/plan/settings.h"
 #include "tuner/cli/output.h"
 #include "tuner/gguf/model.h"
 #include "tuner/host/search.h"
 #include "tuner/run/hook.h"
 #include "tuner/validate/evidence.h"
 #include "tuner/validate/markdown.h"
+#include "variants/matmul/variant.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -68,7 +69,7 @@ static int read_model(struct qt_evidence *evidence) {
     if (!qt_model_read(&model, &evidence->model, 1, &error))
         return qt_error("%s", error.text);
     for (int i = 0; i < model.group_count; i++)
-        evidence->formats |= 1u << model.groups[i].format;
+        evidence->formats[model.groups[i].format] = true;
     const int status = model.group_count ? QT_EXIT_DONE
                                          : qt_error("%s: nothing to validate: %s", evidence->model,
                                                     qt_model_why_empty(&model));
@@ -76,11 +77,11 @@ static int read_model(struct qt_evidence *evidence) {
     return status;
 }
 
-static void run_verify(struct qt_evidence *evidence, uint32_t formats) {
+static void run_verify(struct qt_evidence *evidence, const struct qt_options *options) {
     qt_note("verifying the kernels");
     const char *arguments[4 + 2 * QT_FORMAT_COUNT] = {"/proc/self/exe", "verify", "--json"};
     for (int format = 0, count = 3; format < QT_FORMAT_COUNT; format++)
-        if (formats >> format & 1) {
+        if (options->formats[qt_operation_index(&qt_matmul_operation)][format]) {
             arguments[count++] = "--format";
             arguments[count++] = qt_formats[format].name;
         }
@@ -125,7 +126,7 @@ static bool run_model(struct validation *v, enum qt_run_id id) {
 
 static int run_and_report(struct validation *v, const struct qt_options *options) {
     struct qt_model_run *runs = v->evidence.runs;
-    run_verify(&v->evidence, options->formats);
+    run_verify(&v->evidence, options);
     if (run_model(v, QT_RUN_STOCK)) {
         run_model(v, QT_RUN_CHECKED);
         if (run_model(v, QT_RUN_HOOKED) &&

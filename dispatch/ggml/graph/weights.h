@@ -1,0 +1,24 @@
+// The weights that graphs have multiplied by, across all of the process's contexts. Thread-safe.
+#pragma once
+
+#include "dispatch/ggml/operations/adapter.h"
+
+// Sets the weight of each task that has one, which then stays until it is released. It is NULL
+// without memory. New weights are planned, admitted to the store of packs and logged.
+// A weight that ggml has repacked has no plan.
+void qt_weights_acquire(struct qt_host *host, struct ggml_backend_device *cpu,
+                        struct qt_task *tasks, int count, bool others_read);
+void qt_weights_release(struct qt_task *tasks, int count);
+
+// Forgets the weights of a buffer that overlap a range. A NULL buffer stands for all.
+void qt_weights_forget(const struct ggml_backend_buffer *buffer, const void *data, size_t bytes);
+
+bool qt_weights_none(void);
+
+// The plan that a node gets, whatever the thread count: that is not known at load, when
+// ggml's repacking must be let in or kept out. NULL without memory.
+const struct qt_plan *qt_plan_for(struct qt_host *host, struct ggml_backend_device *cpu,
+                                  const struct qt_node *node);
+
+// Logs the task's variant if its weight last ran on another.
+void qt_weights_log_choice(const struct qt_task *task, int threads);

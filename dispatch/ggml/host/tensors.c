@@ -1,0 +1,43 @@
+#include "dispatch/ggml/host/tensors.h"
+
+#include <string.h>
+
+struct ggml_backend_buffer *qt_weight_buffer(const struct qt_host *host,
+                                             const struct ggml_tensor *tensor) {
+    struct ggml_backend_buffer *buffer = (tensor->view_src ? tensor->view_src : tensor)->buffer;
+    return buffer && host->ggml.backend_buffer_get_usage(buffer) == GGML_USAGE_WEIGHTS ? buffer
+                                                                                       : NULL;
+}
+
+bool qt_has_float_rows(const struct qt_host *host, const struct ggml_tensor *tensor) {
+    const size_t *nb = tensor->nb;
+    return tensor->type == host->f32 && nb[0] == sizeof(float) &&
+           (nb[1] | nb[2] | nb[3] | tensor->view_offs) % sizeof(float) == 0;
+}
+
+bool qt_writes(const struct qt_host *host, const struct ggml_tensor *tensor) {
+    static const char *const idle[] = {"NONE", "RESHAPE", "VIEW", "PERMUTE", "TRANSPOSE"};
+    const char *op = host->ggml.op_name(tensor->op);
+    for (size_t i = 0; i < QT_COUNT(idle); i++)
+        if (!strcmp(op, idle[i]))
+            return false;
+    return true;
+}
+
+size_t qt_extent(const struct qt_host *host, const struct ggml_tensor *tensor) {
+    const int64_t block = tensor->type == host->f32 ? 1 : host->ggml.blck_size(tensor->type);
+    size_t bytes = (size_t)(tensor->ne[0] / block) * tensor->nb[0];
+    for (int i = 1; i < 4; i++)
+        bytes += (size_t)QT_MAX(tensor->ne[i] - 1, 0) * tensor->nb[i];
+    return bytes;
+}
+
+bool qt_may_change(const struct qt_host *host, const struct ggml_tensor *writer,
+                   const struct ggml_tensor *tensor) {
+    // The program's own functions can write anywhere.
+    if (!writer->data || !tensor->data || strstr(host->ggml.op_name(writer->op), "CUSTOM"))
+        return true;
+    const uintptr_t written = (uintptr_t)writer->data, read = (uintptr_t)tensor->data;
+    return written < read + qt_extent(host, tensor) && read < written + qt_extent(host, writer) &&
+           qt_writes(host, writer);
+}

@@ -1,0 +1,73 @@
+// What an operation supplies so that the hook can take ggml's nodes for it, and what it gets.
+#pragma once
+
+#include "dispatch/ggml/host/tensors.h"
+#include "dispatch/packs/store.h"
+
+// A node that an operation can compute.
+struct qt_node {
+    struct ggml_tensor *tensor;
+    const struct qt_node_adapter *adapter;
+    struct qt_shape shape;
+    int64_t n;      // that a plan is asked for
+    int64_t slices; // of its weight, if the operation has weights: that is source 0
+};
+
+// What the taken nodes of one graph share while it is computed.
+struct qt_graph_run {
+    struct qt_host *host;
+    struct qt_team team;
+    int threads;      // that there is scratch for; any further ones idle
+    int threads_seen; // set by the first node that runs
+    char *notes;      // note_bytes for each thread, for an adapter's own use during one node
+    size_t note_bytes;
+    int check_samples;
+};
+
+// A node as it runs on ggml's threads.
+struct qt_task {
+    struct qt_node node;
+    struct qt_graph_run *run;
+    struct qt_weight *weight;           // NULL for an operation without weights
+    const struct qt_candidate *variant; // NULL: not taken
+    // Two tasks that follow one another have the same tag if their inputs, the sources beside the
+    // weight, are the same and unchanged.
+    uint64_t input_tag;
+    bool awaits_packing;
+    bool ran;
+
+    int position; // in the graph
+    bool swapped;
+    // While the node is swapped for a custom op, these are its own.
+    int op;
+    int32_t op_params[GGML_OP_PARAMS];
+};
+
+struct qt_node_adapter {
+    const struct qt_operation *operation;
+    const char *ops[2]; // as ggml_op_name spells them
+
+    // Whether a node of those ops is the operation's business, and so is counted. NULL: all are.
+    bool (*concerns)(struct qt_host *host, const struct ggml_tensor *tensor);
+    // Sets the node's shape, n and slices. False if the tensor has types, strides or parameters
+    // that the operation does not honour. Its sources may not have data yet.
+    bool (*describe)(struct qt_host *host, const struct ggml_tensor *tensor, struct qt_node *node);
+
+    // Makes room in the run's workspace for a task that has a variant; false without memory.
+    bool (*reserve)(const struct qt_task *task);
+    size_t (*note_bytes)(const struct qt_node *node); // a multiple of 64; NULL: none
+    // Every thread calls this, with the weight's pack written if the variant reads it.
+    void (*compute)(const struct qt_task *task, int ith, int nth);
+
+    // One output for QTUNE_CHECK, found from the tensors and not from what `compute` made of them.
+    // A tolerance below 0 says that the host lacks the means to check it.
+    struct qt_expected (*expected)(const struct qt_task *task, const int64_t at[4]);
+};
+
+// The adapter that takes nodes of a tensor's op, or NULL.
+const struct qt_node_adapter *qt_adapter_for(struct qt_host *host,
+                                             const struct ggml_tensor *tensor);
+
+// The same predicate decides the refusal of ggml's repacking at load and the taking at compute.
+bool qt_describe(struct qt_host *host, const struct qt_node_adapter *adapter,
+                 const struct ggml_tensor *tensor, struct qt_node *node);

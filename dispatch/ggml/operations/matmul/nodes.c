@@ -1,0 +1,70 @@
+// Which MUL_MAT and MUL_MAT_ID nodes the matrix product takes.
+#include "dispatch/ggml/operations/matmul/nodes.h"
+
+#include "variants/matmul/variant.h"
+
+#include <string.h>
+
+// A product's op_params, and the first of ggml's precisions that int8 activations satisfy. The
+// precisions are ordered from finest to coarsest, and 0 leaves the choice to the backend.
+enum { ACCUMULATOR_PRECISION = 0, ACTIVATION_PRECISION = 3, PRECISION_Q8 = 30 };
+
+static bool multiplies_quantized_weight(struct qt_host *host, const struct ggml_tensor *tensor) {
+    const struct ggml_tensor *weight = tensor->src[0];
+    return qt_host_format(host, weight->type) != QT_UNQUANTIZED && qt_weight_buffer(host, weight) &&
+           weight->data;
+}
+
+// Sums are exact integers or fp32, which satisfies any accumulator precision. Anything else that
+// is set is a hint, or has a meaning that the hook does not know.
+static bool has_plain_parameters(const struct ggml_tensor *tensor) {
+    int32_t others = 0;
+    for (int i = 0; i < GGML_OP_PARAMS; i++)
+        if (i != ACCUMULATOR_PRECISION && i != ACTIVATION_PRECISION)
+            others |= tensor->op_params[i];
+    const int32_t precision = tensor->op_params[ACTIVATION_PRECISION];
+    return !others && (!precision || precision >= PRECISION_Q8);
+}
+
+static bool is_whole_weight(const struct ggml_tensor *weight, enum qt_format_id format) {
+    const int64_t *ne = weight->ne;
+    const size_t *nb = weight->nb;
+    return !weight->view_src && ne[0] > 0 && ne[0] <= QT_MAX_DEPTH && ne[1] > 0 &&
+           ne[1] <= INT32_MAX && ne[2] * ne[3] > 0 && ne[2] * ne[3] <= INT32_MAX &&
+           ne[0] % qt_formats[format].block == 0 && nb[1] == qt_row_bytes(format, ne[0]) &&
+           nb[2] == nb[1] * (size_t)ne[1] && nb[3] == nb[2] * (size_t)ne[2];
+}
+
+static bool describe(struct qt_host *host, const struct ggml_tensor *tensor, struct qt_node *node) {
+    const struct ggml_tensor *weight = tensor->src[0], *x = tensor->src[1], *ids = tensor->src[2];
+    const int format = qt_host_format(host, weight->type);
+    const bool experts = !strcmp(host->ggml.op_name(tensor->op), "MUL_MAT_ID");
+    if (format < 0 || !is_whole_weight(weight, format) || !qt_has_float_rows(host, x) ||
+        !qt_has_float_rows(host, tensor) || !has_plain_parameters(tensor))
+        return false;
+    // A further source would be an operand that the hook does not know.
+    if (experts ? ids->type != host->i32 || tensor->src[3] : ids != NULL)
+        return false;
+    node->shape = qt_matmul_shape(format, weight->ne[1], weight->ne[0], experts);
+    node->slices = weight->ne[2] * weight->ne[3];
+    // The ids are computed by the graph itself, so experts are taken to be chosen evenly.
+    node->n = QT_MAX(QT_DIV_UP(qt_columns_of(tensor), node->slices), 1);
+    return true;
+}
+
+static bool reserve(const struct qt_task *task) {
+    const struct qt_shape *shape = &task->node.shape;
+    return qt_matmul_reserve(task->run->team.workspace, qt_matmul_variant_of(task->variant),
+                             shape->format, shape->sizes[QT_K], task->run->threads);
+}
+
+const struct qt_node_adapter qt_matmul_nodes = {
+    .operation = &qt_matmul_operation,
+    .ops = {"MUL_MAT", "MUL_MAT_ID"},
+    .concerns = multiplies_quantized_weight,
+    .describe = describe,
+    .reserve = reserve,
+    .note_bytes = qt_product_list_bytes,
+    .compute = qt_compute_product,
+    .expected = qt_expected_product,
+};

@@ -1,0 +1,214 @@
+#include "dispatch/plan/choice.h"
+
+#include <math.h>
+
+// A margin below this is a tie however steady the times were.
+#define LEAST_NOISE 0.01
+// What a choice must gain to keep a tensor in memory twice, as a pack and as the file's blocks.
+#define SECOND_COPY_MARGIN 0.05
+
+const char *qt_basis_name(enum qt_basis basis) {
+    static const char *const names[] = {"default", "measured", "borrowed", "forced"};
+    return names[basis];
+}
+
+static bool is_named(const struct qt_question *q, const struct qt_candidate *candidate) {
+    return qt_settings_force(&q->races->settings, candidate);
+}
+
+bool qt_may_hand_off(const struct qt_question *q, enum qt_hold hold) {
+    return q->handoffs[hold] && qt_races_allow(q->races, q->handoffs[hold], &q->shape);
+}
+
+bool qt_must_hand_off(const struct qt_question *q, enum qt_hold hold) {
+    return qt_may_hand_off(q, hold) &&
+           (is_named(q, q->handoffs[hold]) ||
+            q->races->settings.off[qt_operation_index(q->shape.operation)]);
+}
+
+// A vector variant comes first, then one that is meant for this n, then the most features.
+const struct qt_candidate *qt_likeliest_variant(const struct qt_question *q, bool forced,
+                                                int64_t n) {
+    const struct qt_candidate *best = NULL, *variant;
+    int best_score = -1;
+    for (int i = 0; (variant = q->shape.operation->candidate_at(i)) && !variant->is_handoff; i++) {
+        if (variant->hold != q->hold || (forced && !is_named(q, variant)) ||
+            !qt_races_allow(q->races, variant, &q->shape))
+            continue;
+        const int score = (variant->features != 0) * 128 + qt_is_meant_for(variant, n) * 64 +
+                          __builtin_popcount(variant->features);
+        if (score > best_score) {
+            best = variant;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+static const struct qt_candidate *default_variant(const struct qt_question *q, int64_t n,
+                                                  bool has_host) {
+    return q->shape.operation->default_variant(&q->shape, q->hold, n, q->races->settings.allowed,
+                                               has_host);
+}
+
+const struct qt_candidate *qt_untuned_variant(const struct qt_question *q, bool forced,
+                                              bool has_host, int64_t n) {
+    // A hold that has no default at all does not thereby default to the handoff.
+    const struct qt_candidate *variant = default_variant(q, n, false);
+    if (variant && has_host && !forced && !default_variant(q, n, true))
+        return NULL;
+    if (variant && qt_races_allow(q->races, variant, &q->shape) &&
+        (!forced || is_named(q, variant)))
+        return variant;
+
+    variant = qt_likeliest_variant(q, forced, n);
+    if (variant && !variant->features && has_host && !forced)
+        return NULL; // ggml's own code beats a portable stand-in
+    if (variant || q->hold == QT_HOLD_NATIVE)
+        return variant;
+    struct qt_question native = *q;
+    native.hold = QT_HOLD_NATIVE;
+    return qt_untuned_variant(&native, false, has_host, n);
+}
+
+// A race that lacks the default's instruction set was run under another QTUNE_ISA, and its winner
+// has not met the real competition.
+const struct qt_race *qt_race_for(const struct qt_question *q, bool forced, uint32_t holds,
+                                  int64_t n, int64_t least_n, int64_t most_n) {
+    if (!q->neighbours.count)
+        return NULL;
+    const struct qt_candidate *usual = qt_untuned_variant(q, forced, false, n);
+    const struct qt_race_search search = {
+        n, q->threads, least_n, most_n, {holds, usual ? usual->features : 0}, forced};
+    return qt_nearest_race(&q->neighbours, &search);
+}
+
+// The winner changes quickly with n while that is small, and hardly at all once tiles are full. So
+// a race speaks for under twice its n, from 32 on for four times its n, and from 128 on for any.
+static const struct qt_race *race_speaking_for(const struct qt_question *q, bool forced,
+                                               uint32_t holds, int64_t n) {
+    const int64_t least = n < 64 ? QT_MIN(n / 2 + 1, 32) : QT_MIN(QT_MAX((n - 1) / 4 + 1, 32), 128);
+    const int64_t most = n >= 128 ? INT64_MAX : n >= 32 ? 4 * n : 2 * n - 1;
+    return qt_race_for(q, forced, holds, n, least, most);
+}
+
+const struct qt_time *qt_host_time(const struct qt_question *q, const struct qt_race *race) {
+    const struct qt_time *host = qt_time_of(race, q->handoffs[QT_HOLD_HOST]);
+    return host ? host : qt_time_of(race, q->handoffs[QT_HOLD_NATIVE]);
+}
+
+// The fastest usable candidate but `except` that reads one of `holds`, a bit for each.
+static const struct qt_time *fastest(const struct qt_question *q, const struct qt_race *race,
+                                     uint32_t holds, bool forced, const struct qt_time *except) {
+    const struct qt_time *best = NULL;
+    for (const struct qt_time *at = race->times; at < race->times + race->count; at++)
+        if (at->usable && at != except && holds >> at->candidate->hold & 1 &&
+            (!forced || (!at->candidate->is_handoff && is_named(q, at->candidate))) &&
+            (!best || at->seconds < best->seconds))
+            best = at;
+    return best;
+}
+
+double qt_noise_between(double error, double other_error) {
+    return fmax(LEAST_NOISE, hypot(error, other_error));
+}
+
+static double margin_needed(const struct qt_question *q, const struct qt_time *a,
+                            const struct qt_time *b) {
+    const bool second_copy = q->hold != QT_HOLD_HOST && a->candidate->hold != b->candidate->hold;
+    return fmax(qt_noise_between(a->error, b->error), second_copy ? SECOND_COPY_MARGIN : 0);
+}
+
+static bool beats(const struct qt_question *q, const struct qt_time *challenger,
+                  const struct qt_time *incumbent) {
+    return challenger->seconds * (1 + margin_needed(q, challenger, incumbent)) < incumbent->seconds;
+}
+
+// The default stays unless it is beaten by more than the noise. Beside a pack, what reads the
+// file's blocks must beat the pack's best.
+const struct qt_time *qt_winner(const struct qt_question *q, const struct qt_race *race,
+                                bool forced, int64_t n) {
+    const struct qt_time *best = fastest(q, race, 1u << q->hold, forced, NULL);
+    if (!best || q->hold == QT_HOLD_HOST)
+        return best;
+    const struct qt_candidate *usual =
+        qt_untuned_variant(q, forced, qt_may_hand_off(q, QT_HOLD_NATIVE), n);
+    const struct qt_time *incumbent = qt_time_of(race, usual ? usual : q->handoffs[QT_HOLD_NATIVE]);
+    if (incumbent && incumbent->usable && incumbent->candidate->hold == q->hold &&
+        !beats(q, best, incumbent))
+        best = incumbent;
+    if (q->hold == QT_HOLD_NATIVE)
+        return best;
+    const struct qt_time *original = fastest(q, race, 1u << QT_HOLD_NATIVE, forced, NULL);
+    return original && beats(q, original, best) ? original : best;
+}
+
+double qt_scale_from(const struct qt_question *q, const struct qt_race *race) {
+    const struct qt_operation *operation = q->shape.operation;
+    return operation->multiply_adds(&q->shape, race->n) /
+           operation->multiply_adds(&race->shape, race->n);
+}
+
+enum qt_basis qt_basis_of(const struct qt_question *q, const struct qt_race *race) {
+    return !qt_compare_shapes(&race->shape, &q->shape) && race->threads == q->threads
+               ? QT_BASIS_MEASURED
+               : QT_BASIS_BORROWED;
+}
+
+static struct qt_choice measured_choice(const struct qt_question *q, const struct qt_race *race,
+                                        const struct qt_time *best, bool forced) {
+    const uint32_t rivals =
+        q->hold == QT_HOLD_HOST ? UINT32_MAX : 1u << q->hold | 1u << QT_HOLD_NATIVE;
+    const struct qt_time *second = fastest(q, race, rivals, forced, best);
+    const struct qt_time *host = qt_host_time(q, race);
+    const double scale = qt_scale_from(q, race);
+    return (struct qt_choice){
+        .candidate = best->candidate,
+        .basis = qt_basis_of(q, race),
+        .race = race,
+        .seconds = best->seconds * scale,
+        .runner_up = second ? second->candidate : NULL,
+        .runner_up_seconds = second ? second->seconds * scale : 0,
+        .noise = second ? margin_needed(q, best, second) : 0,
+        .host_seconds = host ? host->seconds * scale : 0,
+        .stale = best->stale || (second && second->stale) || (host && host->stale),
+    };
+}
+
+static struct qt_choice choose_host(const struct qt_question *q, int64_t n) {
+    struct qt_question native = *q;
+    native.hold = QT_HOLD_NATIVE;
+    const struct qt_race *race = race_speaking_for(&native, false, QT_ANY_VARIANTS_HOLD, n);
+    const struct qt_time *host = race ? qt_winner(q, race, false, n) : NULL;
+    struct qt_choice choice = {.candidate = q->handoffs[QT_HOLD_HOST]};
+    if (host)
+        choice = measured_choice(q, race, host, false);
+    if (qt_must_hand_off(q, QT_HOLD_HOST))
+        choice.basis = QT_BASIS_FORCED;
+    return choice;
+}
+
+struct qt_choice qt_choose(const struct qt_question *q, int64_t n) {
+    if (q->hold == QT_HOLD_HOST)
+        return choose_host(q, n);
+    const struct qt_candidate *handoff = q->handoffs[QT_HOLD_NATIVE];
+    if (qt_must_hand_off(q, QT_HOLD_NATIVE))
+        return (struct qt_choice){.candidate = handoff, .basis = QT_BASIS_FORCED};
+
+    const bool has_host = qt_may_hand_off(q, QT_HOLD_NATIVE);
+    const bool forced = *q->races->settings.variant && qt_likeliest_variant(q, true, 1);
+    const struct qt_candidate *usual = qt_untuned_variant(q, forced, has_host, n);
+    struct qt_choice choice = {.candidate = usual ? usual : handoff};
+
+    // At small n, the only way to read the file's blocks may be the handoff.
+    const uint32_t holds =
+        q->hold == QT_HOLD_NATIVE && !forced ? QT_ANY_VARIANTS_HOLD : 1u << q->hold;
+    const struct qt_race *race = race_speaking_for(q, forced, holds, n);
+    const struct qt_time *best = race ? qt_winner(q, race, forced, n) : NULL;
+    // A race that was run without a host has not beaten a handoff that is the default.
+    if (best && (usual || !has_host || qt_time_of(race, handoff)))
+        choice = measured_choice(q, race, best, forced);
+    if (forced)
+        choice.basis = QT_BASIS_FORCED;
+    return choice;
+}

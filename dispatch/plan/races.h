@@ -1,0 +1,98 @@
+// This machine's races, as loaded from a database: one for each case, and the failures of all.
+#pragma once
+
+#include "db/db.h"
+#include "db/id.h"
+#include "dispatch/plan/settings.h"
+
+// The ggml that runs can be handed to.
+struct qt_plan_host {
+    bool present;
+    char id[QT_ID_SIZE]; // "" if unknown: the times of any host then count as fresh
+    bool lacks[QT_MAX_OPERATIONS][QT_MAX_FORMATS];
+};
+
+struct qt_time {
+    const struct qt_candidate *candidate;
+    double seconds;
+    double error; // the standard error of `seconds`, as a share
+    bool stale;   // it was taken on other code, or in another ggml
+    bool failed;
+    bool usable; // the settings and the host allow it, and it has not failed for this format
+};
+
+// What the usable variants of a race have between them.
+struct qt_coverage {
+    uint32_t holds; // a bit for each
+    uint32_t features;
+};
+
+// The candidates that were timed side by side in one case: a shape, a thread count and an n.
+struct qt_race {
+    struct qt_shape shape;
+    int threads;
+    int64_t n;
+    int64_t measured_at;
+    bool busy;
+    struct qt_time *times;
+    int count;
+    struct qt_coverage all, forced; // the second of those that QTUNE_VARIANT names
+};
+
+// A candidate that is barred from a whole format.
+struct qt_failure {
+    const struct qt_operation *operation;
+    int format;
+    const struct qt_candidate *candidate;
+    bool stale; // it failed with other code, and its present code has not been seen to work
+    char cause[256];
+};
+
+struct qt_races_status {
+    char path[PATH_MAX]; // the database that was read; "" if none
+    int rows;            // times in use; 0: all choices are defaults
+    int stale_rows;      // among them
+    int failed_rows;     // that bar a candidate
+    // The file is foreign, corrupt, newer, locked or absurd, or was named and is missing. There
+    // are then no races, and a command should fail with `cause`.
+    bool fault;
+    // One line that is always set, such as "no database at PATH; using built-in defaults".
+    struct qt_error message;
+    struct qt_error cause; // the same, without what is done about it
+};
+
+struct qt_races {
+    struct qt_settings settings;
+    struct qt_plan_host host;
+    struct qt_races_status status;
+    int threads; // the machine's likeliest count
+
+    struct qt_race *at; // in order of shape, threads and n
+    int count;
+    struct qt_failure *failures;
+    int failure_count;
+};
+
+// Starts without any race.
+void qt_races_init(struct qt_races *races, const struct qt_settings *settings,
+                   const struct qt_plan_host *host);
+// Once all races and failures have been added, this keeps the best evidence for each case: times
+// of different races are never compared. It also counts the status' rows.
+void qt_races_keep_best(struct qt_races *races);
+// Leaves no race, and the status as it is.
+void qt_races_clear(struct qt_races *races);
+
+// NULL unless the candidate is barred from that format.
+struct qt_failure *qt_failure_of(const struct qt_races *races, const struct qt_candidate *candidate,
+                                 int format);
+
+// Whether the settings, the host and the stored failures let a candidate run on a shape's format.
+bool qt_races_allow(const struct qt_races *races, const struct qt_candidate *candidate,
+                    const struct qt_shape *shape);
+
+// The races of one shape, in order of threads and n.
+const struct qt_race *qt_races_of(const struct qt_races *races, const struct qt_shape *shape,
+                                  int *count);
+
+// NULL if the candidate, which may be NULL, did not run in that race or failed there.
+const struct qt_time *qt_time_of(const struct qt_race *race, const struct qt_candidate *candidate);
