@@ -61,7 +61,14 @@ endif()
 # Linked ahead of ggml, the hook stands where preloading would put it, under qemu and sanitizers too.
 add_link_options(LINKER:--no-as-needed LINKER:--allow-shlib-undefined)
 if(QTUNE_SANITIZE MATCHES thread)
-  add_compile_definitions(QT_TEST_ONE_THREAD)
+  file(STRINGS ${ggml_cpu} uses_openmp REGEX ^GOMP_parallel$ LIMIT_COUNT 1)
+  if(uses_openmp)
+    add_library(qt_test_openmp SHARED visible_openmp.c)
+    link_libraries(qt_test_openmp)
+  else()
+    message(WARNING "This ggml lacks GNU OpenMP, so the hook's ThreadSanitizer tests run one thread")
+    add_compile_definitions(QT_TEST_ONE_THREAD)
+  endif()
 endif()
 # As flags: CMake would warn that a conda folder hides the system's hwloc, as it does for llama.cpp.
 set(ggml -Wl,${ggml_cpu} -Wl,${ggml_base})
@@ -73,10 +80,12 @@ target_link_libraries(qt_test_rig PUBLIC qt_variants ${CMAKE_DL_LIBS})
 set(rig qt_test_child qt_test_rig)
 
 qtune_test(dispatch_products SOURCES test_products.c LIBRARIES ${rig} qtune_hook ${ggml})
-qtune_test(dispatch_lifetime SOURCES test_lifetime.c LIBRARIES ${rig} qtune_hook ${ggml})
+add_library(qt_test_newer_writes SHARED newer_writes.c)
+qtune_test(dispatch_lifetime SOURCES test_lifetime.c
+           LIBRARIES ${rig} qtune_hook ${ggml} qt_test_newer_writes)
 # Linked with --wrap, the hook sees none of ggml's calls to itself.
 qtune_test(dispatch_lifetime_wrapped SOURCES test_lifetime.c
-           LIBRARIES ${rig} qtune_hook_static ${ggml})
+           LIBRARIES ${rig} qtune_hook_static ${ggml} qt_test_newer_writes)
 qtune_test(dispatch_wrapped SOURCES test_wrapped.c
            LIBRARIES ${rig} qt_test_shortage qtune_hook_static ${ggml})
 

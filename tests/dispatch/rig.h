@@ -5,7 +5,8 @@
 #include "tests/dispatch/ggml.h"
 #include "tests/dispatch/require.h"
 
-// ThreadSanitizer cannot see the barriers inside ggml and OpenMP.
+// ThreadSanitizer cannot see the barriers of a ggml that has its own thread pool. For a ggml with
+// OpenMP, visible_openmp.c supplies barriers that it can see.
 #ifdef QT_TEST_ONE_THREAD
 #define THREADS(wanted) 1
 #else

@@ -8,49 +8,77 @@
 
 enum { K = 256, M = 32 };
 
+enum write_path {
+    SET,
+    SET_THROUGH_VIEW,
+    SET_ASYNC,
+    MEMSET,
+    COPY,
+    COPY_ASYNC,
+    SET_2D,
+    SET_2D_ASYNC,
+    SET_N,
+    COPY_N,
+    CLEAR,
+    WRITE_PATHS
+};
+
+// Writes to the last weight of the pair, and to both on the paths that take a list.
+static void overwrite(struct rig *rig, enum write_path path, tensor *const pair[2]) {
+    tensor *weight = pair[1], *other = rig_weight(rig, QT_Q8_0, K, M, 1, 1);
+    const size_t row = weight->nb[1];
+    if (path == SET)
+        ggml_backend_tensor_set(weight, other->data, 5 * row, row);
+    else if (path == SET_THROUGH_VIEW)
+        ggml_backend_tensor_set(ggml_view_1d(rig->context, weight, K, (M - 1) * row), other->data,
+                                0, row);
+    else if (path == SET_ASYNC)
+        ggml_backend_tensor_set_async(rig->cpu, weight, other->data, 0, row);
+    else if (path == MEMSET)
+        ggml_backend_tensor_memset(weight, 0, row, row);
+    else if (path == COPY)
+        ggml_backend_tensor_copy(other, weight);
+    else if (path == COPY_ASYNC)
+        ggml_backend_tensor_copy_async(rig->cpu, rig->cpu, other, weight);
+    else if (path == SET_2D)
+        ggml_backend_tensor_set_2d(weight, other->data, 0, row, 2, 2 * row, row);
+    else if (path == SET_2D_ASYNC)
+        ggml_backend_tensor_set_2d_async(rig->cpu, weight, other->data, 0, row, 2, 2 * row, row);
+    else if (path == SET_N)
+        ggml_backend_tensor_set_n(pair, other->data, (size_t[]){row, 3 * row},
+                                  (size_t[]){row, 2 * row}, (size_t[]){0, row}, 2);
+    else if (path == COPY_N)
+        ggml_backend_tensor_copy_n((const tensor *[]){other, other}, pair, 2);
+    else
+        ggml_backend_buffer_clear(rig->weights.buffer, 0);
+}
+
+static enum write_path tested_path;
+
 static void overwritten_weights(void) {
     struct rig rig;
     rig_open(&rig, THREADS(2));
-    tensor *weight = rig_weight(&rig, QT_Q8_0, K, M, 1, 1), *x = rig_input(&rig, K, 2, 1, 1);
-    tensor *y = rig_product(&rig, weight, x);
-    rig_product(&rig, rig_weight(&rig, QT_Q8_0, K, M, 1, 1), x);
-    const size_t row = weight->nb[1];
-    for (int way = 0; way < 12; way++) {
-        rig_compute(&rig);
-        REQUIRE(is_right(y));
-        tensor *other = rig_weight(&rig, QT_Q8_0, K, M, 1, 1);
-        if (way == 0)
-            ggml_backend_tensor_set(weight, other->data, 5 * row, row);
-        else if (way == 1)
-            ggml_backend_tensor_set(ggml_view_1d(rig.context, weight, K, (M - 1) * row),
-                                    other->data, 0, row);
-        else if (way == 2)
-            ggml_backend_tensor_set_async(rig.cpu, weight, other->data, 0, row);
-        else if (way == 3)
-            ggml_backend_tensor_memset(weight, 0, row, row);
-        else if (way == 4)
-            ggml_backend_tensor_copy(other, weight);
-        else if (way == 5)
-            ggml_backend_tensor_copy_async(rig.cpu, rig.cpu, other, weight);
-        else if (way == 6) // this and the next three do nothing with a ggml that lacks them
-            ggml_backend_tensor_set_2d(weight, other->data, 0, row, 2, 2 * row, row);
-        else if (way == 7)
-            ggml_backend_tensor_set_2d_async(rig.cpu, weight, other->data, 0, row, 2, 2 * row, row);
-        else if (way == 8)
-            ggml_backend_tensor_set_n(&weight, other->data, &row, &row, &row, 1);
-        else if (way == 9)
-            ggml_backend_tensor_copy_n((const tensor *[]){other}, &weight, 1);
-        else if (way == 10)
-            ggml_backend_buffer_clear(rig.weights.buffer, 0);
+    tensor *x = rig_input(&rig, K, 2, 1, 1), *pair[2], *products[2];
+    for (int i = 0; i < 2; i++) {
+        pair[i] = rig_weight(&rig, QT_Q8_0, K, M, 1, 1);
+        products[i] = rig_product(&rig, pair[i], x);
     }
+    rig_compute(&rig);
+    REQUIRE(is_right(products[0]) && is_right(products[1]));
+    overwrite(&rig, tested_path, pair);
+    REQUIRE(!is_right(products[1])); // so a stale pack would be noticed
+    rig_compute(&rig);
+    REQUIRE(is_right(products[0]) && is_right(products[1]));
     rig_close(&rig);
 }
 
 static void a_write_drops_the_pack(void **state) {
     (void)state;
-    RUN(overwritten_weights, PACKED);
-    assert_int_equal(counted("taken"), 24);
-    assert_true(counted("packed_bytes") > 0);
+    for (tested_path = 0; tested_path < WRITE_PATHS; tested_path++) {
+        print_message("write path %d\n", tested_path);
+        RUN(overwritten_weights, PACKED);
+        assert_int_equal(counted("variants." PACKED_VARIANT), 4);
+    }
 }
 
 static void weight_written_by_a_graph(void) {
@@ -104,7 +132,7 @@ static void reloaded_models(void) {
     rig_close(&rig);
 }
 
-static void a_hundred_loads_hold_one_pack(void **state) {
+static void a_hundred_loads_keep_one_pack(void **state) {
     (void)state;
     RUN(reloaded_models, PACKED);
     assert_int_equal(counted("taken"), 100);
@@ -232,7 +260,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_write_drops_the_pack),
         cmocka_unit_test(a_graph_may_write_to_a_weight),
-        cmocka_unit_test(a_hundred_loads_hold_one_pack),
+        cmocka_unit_test(a_hundred_loads_keep_one_pack),
         cmocka_unit_test(type_and_shape_are_part_of_the_key),
         cmocka_unit_test(there_is_no_slot_limit),
         cmocka_unit_test(a_refused_weight_runs_unpacked_and_is_reported),
