@@ -9,7 +9,8 @@ float qt_quantize_block(const float *x, int count, int8_t *q) {
     const float peak = qt_float_from_bits(peak_bits);
     const float multiplier = qt_activation_multiplier(peak);
     for (int i = 0; i < count; i++) {
-        // Beside 1.5 * 2^23 a float has no fraction, and its low byte is the rounded integer.
+        // A float near 1.5 * 2^23 has no fraction, so this sum rounds, and its low byte is the
+        // result.
         const float shifted = x[i] * multiplier + 0x1.8p23f;
         q[i] = (int8_t)qt_load32(&shifted);
     }

@@ -3,8 +3,9 @@
 
 #include "kernels/format.h"
 
-// Rows are decoded, quantized and unpacked in superblocks of this many weights. The last superblock
-// of a row may be shorter, but holds whole blocks of its format.
+// A superblock is any run of this many weights of a row, or activations of a column, whatever the
+// format's own block size. Decoding, quantizing and unpacking go a superblock at a time. The last
+// one of a row may be shorter, but consists of whole blocks.
 enum { QT_SUPERBLOCK = 256 };
 
 // One superblock of one row. Only the fields and entries that the format has are set.
@@ -24,7 +25,8 @@ float qt_half_to_float(uint16_t bits);
 // A stored scale as a float, the format's unit included. Exact.
 float qt_scale_to_float(const struct qt_format *f, uint16_t bits);
 
-// The two factors of weight i = scale * value - min, sub-scales included. Both are exact.
+// Weight i is scale * value - min. These give that scale and that min exactly, with the sub-scales
+// multiplied in.
 float qt_block_scale(const struct qt_format *f, const struct qt_block *block, int i);
 float qt_block_min(const struct qt_format *f, const struct qt_block *block, int i);
 

@@ -1,8 +1,8 @@
 // Compiler hints shared by all kernels.
 #pragma once
 
-// For functions whose constant parameters must fold away in each instance. Instrumented code
-// folds too late, and would take minutes to compile: there the x86 instances share one body.
+// Forces inlining, so that each instance of a template sees its parameters as constants. That would
+// take minutes to compile with a sanitizer, so sanitized x86 builds do without.
 #if defined(QT_SANITIZED) && defined(__x86_64__)
 #define QT_INLINE static inline
 #else

@@ -2,7 +2,7 @@
 #include "kernels/bytes.h"
 #include "kernels/layout.h"
 
-enum { ROWS = 4 }; // whose lanes fill a 16-byte vector
+enum { ROWS = 4 }; // the lanes of four rows fill a 16-byte vector
 
 // Turns 16 bytes of each row's block, at `offset`, into four vectors with one lane per row.
 QT_INLINE void gather_lanes(const struct qt_block *blocks, size_t offset, qt_u32x4 *lanes) {
@@ -67,7 +67,7 @@ QT_INLINE void store_units(const struct qt_block *blocks, const struct qt_format
 static void store_codes(const struct qt_block *blocks, const struct qt_format *f,
                         const struct qt_record *r, int weights, uint8_t *lanes) {
     QT_UNROLL
-    for (int bits = 1; bits <= 8; bits++) // an instance for each width
+    for (int bits = 1; bits <= 8; bits++) // makes the width a constant in each copy
         if (bits == r->stored_bits && bits != 7)
             store_units(blocks, f, r, bits, weights, lanes + r->units);
 }

@@ -1,4 +1,5 @@
-// The Arm kernels, named by family, engine and register tile: rows by columns, at 128 bits.
+// The Arm kernels, named by family, instruction set and register tile. A tile is given as rows by
+// columns, for 128-bit vectors.
 #pragma once
 
 #include "kernels/kernel.h"
@@ -16,7 +17,7 @@ qt_kernel_lookup qt_deep_i8mm_8x6, qt_deep_i8mm_8x8;
 qt_kernel_lookup qt_standard_sve_4x12, qt_deep_sve_4x12;
 qt_kernel_lookup qt_standard_sve_i8mm_4x12, qt_deep_sve_i8mm_4x12;
 
-// Each issues its engine's product back to back and returns the number of multiply-adds.
+// Each runs its instruction set's product back to back, and returns the number of multiply-adds.
 int64_t qt_peak_neon(int rounds);
 int64_t qt_peak_sdot(int rounds);
 int64_t qt_peak_i8mm(int rounds);

@@ -1,20 +1,22 @@
-// The GEMV on packed codes, for plain NEON and SDOT; its engine is defined as for tile.h.
+// The GEMV on packed codes, for plain NEON and SDOT. The file that includes this one defines the
+// vectors, their ORDER and dot(), as tile.h describes.
 //
-// Each lane of an accumulator is a row, so nothing is reduced across lanes. Codes enter the
-// products as they are extracted: the accumulators start at the offset times the activations' sum.
-// Sub-scales weigh them as integers, within 2^28; without those they are biased, within 2^20.
+// Each lane of an accumulator is a row, so nothing is reduced across lanes. Codes are multiplied
+// without removing their offset: an accumulator starts at a value that cancels it. Sums stay below
+// 2^28 where integer sub-scales multiply them. Elsewhere they stay below 2^20, and so can carry the
+// bias of operands.h.
 #pragma once
 
 #include "kernels/arm/records.h"
 #include "kernels/arm/tile.h"
 
-// The accumulators cover `quarters` of the 16 rows by `columns`; the two multiply to 4.
+// There are always four accumulators: `quarters` sets of 4 rows, times `columns`.
 struct gemv {
     const struct qt_format *format;
     struct qt_record record;
     int quarters, columns;
-    int first;               // quarter
-    const char *activations; // of the superblock
+    int first;               // the first quarter of the tile that is computed
+    const char *activations; // those of the current superblock
 };
 
 QT_INLINE const struct qt_gemv_column *gemv_column(struct gemv g, int c) {
@@ -26,7 +28,7 @@ QT_INLINE const uint8_t *quarter_at(struct gemv g, const uint8_t *line, int r) {
     return line + 16 * g.first + 16 * r;
 }
 
-// Adds the products of quad q from k on, a multiple of 16.
+// Adds the products of the q-th four weights after depth k, which is a multiple of 16.
 QT_INLINE int32x4_t add_quad(struct gemv g, int32x4_t acc, int8x16_t weights, int c, size_t k,
                              int q) {
     const int8_t *vectors = gemv_column(g, c)->q + k * (4 / lanes());
@@ -34,7 +36,7 @@ QT_INLINE int32x4_t add_quad(struct gemv g, int32x4_t acc, int8x16_t weights, in
 }
 
 QT_INLINE int32x4_t group_start(struct gemv g, int c, size_t group) {
-    return *(const volatile int32x4_t *)gemv_column(g, c)->starts[group]; // a load, not a copy
+    return *(const volatile int32x4_t *)gemv_column(g, c)->starts[group]; // volatile: see afresh()
 }
 
 QT_INLINE void begin_group(struct gemv g, int32x4_t *acc, size_t group) {
@@ -57,7 +59,7 @@ QT_INLINE struct qt_unit unit_of(struct gemv g, const uint8_t *record, size_t in
                         quarter_at(g, record + g.record.signs, r), (int)index);
 }
 
-// Adds `count` quads of the unit that stands at k in the superblock.
+// Adds the products of `count` quads of the 32 weights that start at depth k of the superblock.
 QT_INLINE void add_quads(struct gemv g, int32x4_t *acc, const struct qt_unit *unit, size_t k,
                          int first, int count) {
     QT_UNROLL
@@ -82,7 +84,8 @@ QT_INLINE float32x4_t mins_of(struct gemv g, const uint8_t *record, int r) {
     return qt_mins(record + g.record.mins + 8 * g.first + r / 2 * 16, r % 2);
 }
 
-// One record of a format with an activation scale per 32, from unit `at` of the superblock on.
+// Adds one record of a format whose activations have a scale per 32. The record starts at depth 32
+// * `at` of the superblock.
 QT_INLINE void add_small_record(struct gemv g, float32x4_t *sums, const uint8_t *record,
                                 size_t at) {
     const struct qt_format *f = g.format;
@@ -111,7 +114,7 @@ QT_INLINE void add_small_record(struct gemv g, float32x4_t *sums, const uint8_t 
     }
 }
 
-// Sub-mins times the groups' sums.
+// Returns the sum, over a record's groups, of the sub-min times the sum of the group's activations.
 QT_INLINE int32x4_t total_of_mins(struct gemv g, const uint8_t *record, int r, int c) {
     int32x4_t total = vdupq_n_s32(0);
     QT_UNROLL
@@ -144,7 +147,7 @@ QT_INLINE void add_weighted_unit(struct gemv g, int32x4_t *totals, const uint8_t
     }
 }
 
-// One record of 256 weights.
+// Adds one record of a format whose blocks are 256 weights long.
 QT_INLINE void add_superblock(struct gemv g, float32x4_t *sums, const uint8_t *record) {
     const struct qt_format *f = g.format;
     int32x4_t totals[4];
@@ -173,7 +176,7 @@ QT_INLINE void add_superblock(struct gemv g, float32x4_t *sums, const uint8_t *r
     }
 }
 
-// `columns` columns, of activations that were quantized `width` at a time.
+// Multiplies by `columns` columns, whose activations were quantized in tiles of `width` columns.
 QT_INLINE void gemv(const struct qt_format *f, int columns, const struct qt_job *job, int width) {
     struct gemv g = {f, qt_record_of(f, QT_PACKED), 4 / columns, columns, 0, job->activations};
     const uint8_t *superblock = job->tiles[0];
@@ -217,7 +220,7 @@ static void multiply_one_column(const struct qt_job *job) {
     gemvs[job->format->id].one(job, 1);
 }
 
-// One or two columns are quicker one by one, and get the same bits.
+// With only one or two columns, multiplying each alone is quicker and gives the same bits.
 static void multiply_four_columns(const struct qt_job *job) {
     if (job->columns > 2) {
         gemvs[job->format->id].four(job, 4);

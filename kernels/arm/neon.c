@@ -4,7 +4,7 @@
 
 static const enum qt_order ORDER = QT_PAIRS;
 
-// Two products, of at most 128 and 127, fit 16 bits.
+// A weight is at most 128 in size and an activation 127, so the sum of two products fits 16 bits.
 QT_INLINE vints dot(vints sum, vbytes rows, vbytes column, int lane) {
     (void)lane;
     const int16x8_t first = vmull_s8(vget_low_s8(rows), vget_low_s8(column));

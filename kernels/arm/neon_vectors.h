@@ -5,7 +5,8 @@
 
 #include "kernels/arm/operands.h"
 
-// Neoverse V cores issue four of these vectors' operations a cycle, but only three loads.
+// Neoverse V cores issue four vector operations a cycle but only three loads, so tile.h trades some
+// loads for arithmetic.
 enum { SHORT_OF_LOADS = true };
 
 typedef int8x16_t vbytes;

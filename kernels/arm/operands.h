@@ -1,4 +1,5 @@
-// How the Arm kernels hold their panels and their quantized activations.
+// The layouts of the Arm kernels' panels and quantized activations. Both are repeated for each
+// superblock, which is 256 values along k.
 #pragma once
 
 #include "kernels/kernel.h"
@@ -11,7 +12,7 @@ enum qt_order {
     QT_OCTETS, //  2 rows x 8 k          2 columns x 8 k
 };
 
-// The k that one product instruction covers.
+// The depth that one product instruction covers.
 QT_INLINE int qt_step(enum qt_order order) {
     return order == QT_OCTETS ? 8 : 4;
 }
@@ -21,19 +22,21 @@ QT_INLINE int qt_bundle_columns(enum qt_order order) {
     return order == QT_PAIRS ? 1 : order == QT_QUADS ? 4 : 2;
 }
 
-// An accumulator that starts at these bits reads as the float QT_BIAS + its sum, exactly, while
-// the sum is within 2^22. That spares a conversion, which takes two issue slots.
+// QT_BIAS is the float 1.5 * 2^23. An integer accumulator that starts at its bits can be read as
+// the float QT_BIAS + sum, exactly, while the sum is within 2^22. That saves a conversion to float,
+// which would take two issue slots.
 enum { QT_BIAS_BITS = 0x4b400000 };
 #define QT_BIAS 0x1.8p23f
 
-// Sums of activations enter integer products as two signed digits, (high << 7) + low.
+// A sum of activations is too large for a byte. To multiply it as bytes, it is split into two
+// signed digits: (high << 7) + low.
 enum { QT_DIGIT_BITS = 7, QT_HIGH_DIGITS = QT_SUPERBLOCK, QT_LOW_DIGITS = QT_SUPERBLOCK + 16 };
 enum { QT_WITH_DIGITS = QT_SUPERBLOCK + 32 };
 
-// All that a multiply needs to know about a format; 26 formats come down to ten of these.
+// All that a multiply needs to know about a format. Formats with the same scheme share their code.
 struct qt_arm_scheme {
-    bool deep;    // one float fix-up per superblock
-    int group;    // weights per scale, sub-scales that are folded into the weights aside
+    bool deep;    // sums are converted and scaled only once per superblock
+    int group;    // weights per scale, not counting sub-scales folded into the weights
     int min_span; // weights per min; 0 without
     bool wide;    // scales so large that QT_BIAS * scale could overflow
 };
@@ -123,10 +126,10 @@ QT_INLINE int qt_bundles_bytes(enum qt_order order, struct qt_arm_scheme scheme,
     return QT_DIV_UP(bytes, QT_LINE) * QT_LINE;
 }
 
-// One superblock of one column for a GEMV. Its activations and digits follow: as they are for SDOT,
-// or in QT_PAIRS order.
+// One superblock of one column, for a GEMV. It is followed by the activations and the digits of
+// their sums, in plain order for SDOT and in QT_PAIRS order for NEON.
 struct qt_gemv_column {
-    int32_t starts[16][4]; // per group, in each lane: what its accumulators start at
+    int32_t starts[16][4]; // the first value of each group's accumulators, in every lane
     float scales[8];       // per 32
     float sums[8];         // per 32
     int8_t q[];
@@ -137,7 +140,7 @@ QT_INLINE int qt_gemv_column_bytes(enum qt_order order) {
     return QT_DIV_UP(bytes, QT_LINE) * QT_LINE;
 }
 
-// The weights that a GEMV sums in one accumulator.
+// The number of weights that a GEMV sums in one accumulator before it scales the sum.
 QT_INLINE int qt_gemv_group(const struct qt_format *f) {
     return f->group                               ? f->group
            : f->activation_block == QT_SUPERBLOCK ? QT_SUPERBLOCK

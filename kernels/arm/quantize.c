@@ -34,7 +34,7 @@ QT_INLINE int8x16_t round_16(const float *x, float multiplier) {
                      vreinterpretq_s8_s16(vuzp1q_s16(words[2], words[3])));
 }
 
-// What lies past `count` becomes zeros.
+// Quantizes `count` activations, and fills the rest of the superblock with zeros.
 static void quantize_superblock(const float *x, int count, int block, struct column *out) {
     if (count < QT_SUPERBLOCK)
         memset(out, 0, sizeof *out);
@@ -49,7 +49,7 @@ static void quantize_superblock(const float *x, int count, int block, struct col
     }
 }
 
-// Sums the activations by `group`, and writes the sums' digits.
+// Sums each `group` activations, and splits the sums into the digits of operands.h.
 static void sum_groups(int group, struct column *column) {
     int16x8_t sums[16];
     QT_UNROLL
@@ -74,7 +74,7 @@ static void sum_groups(int group, struct column *column) {
     }
 }
 
-// Column `index` of a superblock, or zeros past the last one.
+// Quantizes one superblock of column `index`. A column past the last one becomes zeros.
 static void quantize_column(const struct qt_format *f, const float *const *x, int columns,
                             int index, int start, int depth, struct column *out) {
     if (index < columns)

@@ -1,12 +1,13 @@
-// Reading packed records, a quarter at a time: the four rows in 16 bytes of a line.
+// Reads the records of a packed tile (kernels/layout.h) a quarter at a time. A quarter is four of
+// the 16 rows, and so 16 bytes of each line.
 #pragma once
 
 #include <arm_neon.h>
 
 #include "kernels/arm/operands.h"
 
-// The formats' ways to store codes. They leave the register as a table's values, or as numbers
-// that are cheapest to extract, of which value = gain * number + shift.
+// How a format stores its codes. A format with a table is read as its values. Any other is read as
+// the numbers that are cheapest to extract, and then value = qt_gain * number + qt_shift.
 struct qt_coding {
     int bits;
     bool table, octet_signs;
@@ -27,7 +28,8 @@ QT_INLINE int qt_shift(const struct qt_format *f) {
     return (f->code_bits == 5 ? 16 : f->code_bits == 8 ? 128 : 0) - f->offset;
 }
 
-// Puts the 4 rows x 4 k of a quarter in the given order, unless that takes two of them.
+// Puts a quarter's 4 rows by 4 weights in the given order. QT_OCTETS needs two such vectors, so for
+// that order the caller does it.
 QT_INLINE uint8x16_t qt_reorder(enum qt_order order, uint8x16_t quarter) {
     const uint8x16_t pairs = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
     return order == QT_PAIRS ? vqtbl1q_u8(quarter, pairs) : quarter;
@@ -40,13 +42,14 @@ QT_INLINE uint8x16_t qt_spread(enum qt_order order, const uint8_t *at) {
     return vqtbl1q_u8(vld1q_u8(at), order == QT_PAIRS ? pairs : quads);
 }
 
-// A quarter of 32 weights.
+// The codes of 32 weights, for each of a quarter's four rows.
 struct qt_unit {
     uint8x16_t lines[8];
-    uint8x16_t signs; // bit j is octet j's
+    uint8x16_t signs; // bit j is the sign of weights 8j to 8j + 7
 };
 
-// `lines` and `signs` point at the quarter, in unit `index` and in the record's line of signs.
+// `lines` points at the quarter in the first line of unit `index`, and `signs` at the quarter in
+// the record's line of signs.
 QT_INLINE struct qt_unit qt_load_unit(struct qt_coding coding, enum qt_order order,
                                       const uint8_t *lines, const uint8_t *signs, int index) {
     struct qt_unit unit;
@@ -58,7 +61,7 @@ QT_INLINE struct qt_unit qt_load_unit(struct qt_coding coding, enum qt_order ord
         const uint8x16_t two = vbslq_u8(vdupq_n_u8(0x11), line[0] >> 3, line[1] >> 2);
         line[3] = vbslq_u8(vdupq_n_u8(0x33), two, line[2] >> 1);
     }
-    if (coding.bits == 5) { // once: GCC would repeat the inversion in each of the eight tests
+    if (coding.bits == 5) { // inverted here, or GCC would do it for each of the eight quads
         line[4] = ~line[4];
         __asm__("" : "+w"(line[4]));
     }
@@ -78,7 +81,8 @@ QT_INLINE uint8x16_t qt_bit_set(uint8x16_t bytes, int bit) {
     return vtstq_u8(bytes, vdupq_n_u8(1 << bit));
 }
 
-// The low or high nibbles of `nibbles` under the high nibbles of `tops`.
+// Returns bytes whose high nibbles come from `tops`, and whose low nibbles are the low or the high
+// ones of `nibbles`.
 QT_INLINE uint8x16_t qt_join(uint8x16_t tops, uint8x16_t nibbles, bool high) {
     return high ? vsriq_n_u8(tops, nibbles, 4) : vbslq_u8(vdupq_n_u8(15), nibbles, tops);
 }
@@ -95,7 +99,7 @@ QT_INLINE uint8x16_t qt_quad_numbers(struct qt_coding coding, const struct qt_un
         return qt_bit_set(line[0], q);
     case 2:
         return line[q % 2] >> (q / 2 * 2) & 3;
-    case 3: // its tables repeat, so that the spare bit may stay
+    case 3: // a 3-bit table repeats after 8 entries, so the spare bit needs no mask
         return line[q % 4] >> (q / 4 * 4) & (uint8_t)(coding.table ? 15 : 7);
     case 4:
         return line[q % 4] >> (q / 4 * 4) & 15;
@@ -108,7 +112,7 @@ QT_INLINE uint8x16_t qt_quad_numbers(struct qt_coding coding, const struct qt_un
     }
 }
 
-// Quad `q` of a unit.
+// Returns weights 4q to 4q + 3 of each row of a unit.
 QT_INLINE int8x16_t qt_quad(struct qt_coding coding, const struct qt_unit *unit, int q,
                             int8x16_t table) {
     const uint8x16_t numbers = qt_quad_numbers(coding, unit, q);
@@ -120,15 +124,15 @@ QT_INLINE int qt_group_byte(int group) {
     return (group & ~3) * (QT_LINE / 4) + (group & 3);
 }
 
-// A quarter's sub-scales of one group. The load is displaced so that one instruction isolates
-// them; the 3 bytes that it takes in on either side belong to the record.
+// Returns one group's sub-scale for each row of a quarter. The load is shifted so that one
+// instruction isolates them. The up to 3 extra bytes that it reads lie inside the record.
 QT_INLINE int32x4_t qt_subs(const struct qt_format *f, const uint8_t *at) {
     if (f->signed_sub)
         return vreinterpretq_s32_u8(vld1q_u8(at - 3)) >> 24;
     return vreinterpretq_s32_u8(vld1q_u8(at)) & (qt_record_of(f, QT_PACKED).nibble_subs ? 15 : 255);
 }
 
-// The sub-mins among the bytes of a line of them.
+// Extracts the sub-mins from their line, which in Q2_K they share with the sub-scales.
 QT_INLINE uint8x16_t qt_sub_mins(const struct qt_format *f, uint8x16_t bytes) {
     return qt_record_of(f, QT_PACKED).nibble_subs ? bytes >> 4 : bytes;
 }
@@ -138,8 +142,9 @@ QT_INLINE float32x4_t qt_widen_halves(uint16x8_t halves, bool high) {
     return high ? vcvt_high_f32_f16(as_halves) : vcvt_f32_f16(vget_low_f16(as_halves));
 }
 
-// Four of the eight scales at `at`, as qt_scale_to_float has them. Neighbouring quarters share
-// the work on all eight; more of the record always follows them.
+// Returns the low or high four of the eight scales at `at`, as qt_scale_to_float would. All eight
+// are converted, so that two quarters can share that work. A load may pass the eighth scale, but
+// never the record's end.
 QT_INLINE float32x4_t qt_scales(const struct qt_format *f, const uint8_t *at, bool high) {
     if (f->scale_type == QT_SCALE_E8M0) { // the top halves of floats; the first two are subnormal
         const uint16x8_t e = vmovl_u8(vld1_u8(at)), one = vdupq_n_u16(1);

@@ -1,4 +1,4 @@
-// SDOT by lane: four rows meet one of a vector's four columns.
+// SDOT by lane: one instruction multiplies four rows by one of the four columns in a vector.
 #include "kernels/arm/arm.h"
 #include "kernels/arm/neon_vectors.h"
 

@@ -5,7 +5,8 @@
 static const enum qt_order ORDER = QT_QUADS;
 
 QT_INLINE vints dot(vints sum, vbytes rows, vbytes columns, int lane) {
-    // Only z0 to z7 have lanes. Left to choose, GCC loads the columns elsewhere and copies them.
+    // The indexed operand must be one of z0 to z7. Unless it is pinned, GCC loads it into another
+    // register and copies it.
     register vbytes low __asm__("z0") = columns;
     __asm__("" : "+w"(low));
     return lane == 0   ? svdot_lane_s32(sum, rows, low, 0)

@@ -1,5 +1,5 @@
-// The vectors of tile.h, in SVE of any length. Each 128 bits of a vector hold other rows, and all
-// meet the same columns. A panel has 16 rows, so at most 512 bits are used.
+// The vectors of tile.h, in SVE of any length. Each 128 bits of a vector have different rows, and
+// all are multiplied by the same columns. A panel has 16 rows, so at most 512 bits are used.
 #pragma once
 
 #include <arm_sve.h>

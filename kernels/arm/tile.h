@@ -1,5 +1,6 @@
-// The `standard` and `deep` products, for every engine. The file that includes this one has
-// defined the vectors, their ORDER, and dot(sum, rows, columns, lane).
+// The `standard` and `deep` products, for every Arm instruction set. The file that includes this
+// one has defined the vectors, their ORDER, and dot(sum, rows, columns, lane). The operands'
+// layouts and the accumulators' bias are described in operands.h.
 //
 // Nothing overflows: a biased accumulator takes at most 256 products of 128 and 127, less than
 // 2^22, and a superblock's weighted total is less than 2^28.
@@ -15,7 +16,8 @@ QT_INLINE int lanes(void) {
 enum { MAX_REGISTERS = 16 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): these arguments are types and names
-// SVE has no arrays of vectors. Pointers to single ones fold away as the loops unroll.
+// SVE has no arrays of vectors, so these are arrays of pointers to single ones. The pointers
+// disappear when the loops are unrolled.
 #define FOUR(prefix) prefix##0, prefix##1, prefix##2, prefix##3
 #define REGISTERS(type, name)                                                                      \
     type FOUR(name##_a), FOUR(name##_b), FOUR(name##_c), FOUR(name##_d);                           \
@@ -54,8 +56,8 @@ QT_INLINE int lane_of(struct tile t, int i) {
     return i / t.vectors % lanes();
 }
 
-// The same address, but the compiler cannot know: each use is then a load, for which there is
-// room, and not a register copy, which takes a product's issue slot.
+// Returns the address but hides its value, so that the compiler loads from it again at each use. It
+// would otherwise copy a register, which takes an issue slot from the products; a load does not.
 QT_INLINE const char *afresh(const char **at) {
     __asm__ volatile("" : "+r"(*at));
     return *at;
@@ -109,12 +111,12 @@ QT_INLINE void add_products(struct tile t, vints *const *acc, const char *weight
     }
 }
 
-// Where k lies in a superblock of a bundle.
+// The byte offset of depth k in one superblock of a bundle of columns.
 QT_INLINE size_t activation_offset(size_t k) {
     return k / qt_step(ORDER) * 16;
 }
 
-// sum + x * the float that accumulator i's column has at `floats`.
+// Returns sum + x * f, where f is the entry of `floats` for accumulator i's column.
 QT_INLINE vfloats add_by_column(struct tile t, int i, vfloats sum, vfloats x, const char *floats) {
     const vfloats columns = load_column_floats(floats + bundle_of(t, i) * t.bundle_layout.bytes);
     return lanes() > 1 ? add_lane_product(sum, x, columns, lane_of(t, i))
@@ -125,15 +127,16 @@ QT_INLINE vfloats row_floats(struct tile t, int i, const char *line) {
     return load_floats(line + vector_of(t, i) * vector_bytes());
 }
 
-// Whether accumulator i loses its bias by a subtraction: an operation more, and a load less. With
-// SMMLA and a scale per 16, doing so for five in twelve balances the two.
+// Whether the bias of accumulator i is removed by a subtraction, which costs one more operation but
+// one load less. With SMMLA and a scale per 16 weights, doing so for five accumulators in twelve
+// balances the vector pipes and the load pipes.
 QT_INLINE bool subtracts(struct tile t, int i) {
     return t.scheme.wide ||
            (SHORT_OF_LOADS && ORDER == QT_OCTETS && t.scheme.group == 16 && i * 5 % 12 < 5);
 }
 
-// The fix-up of biased accumulators, in two multiply-adds. The first, (QT_BIAS + acc) * factor -
-// QT_BIAS * factor, rounds once: it removes the bias, converts and scales at the same time.
+// Adds biased accumulators to the float sums, in two multiply-adds. The first, (QT_BIAS + acc) *
+// factor - QT_BIAS * factor, removes the bias, converts and scales with a single rounding.
 QT_INLINE void drain(struct tile t, vfloats *const *sum, vints *const *acc, const char *factors,
                      const char *scales, const char *column_sums) {
     const char *unbias = factors + t.panel_layout.line;
@@ -205,7 +208,7 @@ QT_INLINE void add_superblock_by_parts(struct tile t, vfloats *const *sum, const
     }
 }
 
-// The mins of a superblock are a small product of their own: sub-mins by the groups' sums.
+// Subtracts a superblock's mins, as a small product of the sub-mins by the groups' activation sums.
 QT_INLINE void add_mins(struct tile t, vfloats *const *sum, const char *panel,
                         const char *bundles) {
     const char *sub_mins = panel + t.panel_layout.sub_mins,
@@ -235,7 +238,8 @@ QT_INLINE void write_sums(struct tile t, vfloats *const *sum, char *out, bool fi
     }
 }
 
-// Passes a register tile of `rows` by `columns`, at 128 bits, down the panel.
+// Multiplies the whole panel, in register tiles of `rows` by `columns`. With vectors longer than
+// 128 bits, a tile has more rows.
 QT_INLINE void multiply(const struct qt_job *job, struct qt_arm_scheme scheme, int rows,
                         int columns) {
     const bool by_parts = scheme.deep && scheme.group < QT_SUPERBLOCK;
@@ -278,7 +282,8 @@ static void unpack_deep(const struct qt_job *job) {
     qt_unpack_panel(ORDER, true, job);
 }
 
-// `multiplies` has an entry for each scheme and for none.
+// `multiplies` is indexed by scheme. It is NULL for those that the kernel lacks, and at
+// QT_NO_SCHEME.
 static bool describe(const struct qt_format *f, bool deep, int columns, qt_quantize_fn *quantize,
                      qt_job_fn *const *multiplies, struct qt_kernel *out) {
     const enum qt_scheme_id id = qt_arm_scheme_of(f, deep);
@@ -296,7 +301,7 @@ static bool describe(const struct qt_format *f, bool deep, int columns, qt_quant
     return true;
 }
 
-// The products alone, back to back.
+// Runs product instructions back to back, to measure the peak.
 QT_INLINE int64_t peak(int rounds) {
     const struct tile t = {.vectors = 1, .registers = MAX_REGISTERS};
     const char *operands = (const char *)biases;
@@ -305,7 +310,7 @@ QT_INLINE int64_t peak(int rounds) {
     start(t, acc, zeros);
     for (int round = 0; round < rounds; round++) {
         const vbytes columns = load_columns(afresh(&operands));
-        EACH_REGISTER (t, i) // plain NEON would share equal products
+        EACH_REGISTER (t, i) // or the compiler would merge equal products
             *acc[i] = dot(*acc[i], ORDER == QT_PAIRS ? load_rows(afresh(&operands)) : columns,
                           columns, 0);
     }
@@ -316,7 +321,7 @@ QT_INLINE int64_t peak(int rounds) {
     return (int64_t)rounds * t.registers * vector_bytes() * qt_step(ORDER) / 4;
 }
 
-// Names the instances of a lookup of arm.h, for the given schemes.
+// Defines one of the lookups that arm.h declares, with a multiply for each of the given schemes.
 #define TILE_INSTANCE(scheme, fields, name, rows, columns)                                         \
     static void name##_##scheme(const struct qt_job *job) {                                        \
         multiply(job, qt_schemes[QT_##scheme], rows, columns);                                     \

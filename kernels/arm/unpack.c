@@ -1,7 +1,7 @@
 // Packed tiles to panels of signed weights and float factors.
 #include "kernels/arm/records.h"
 
-// One superblock's work.
+// What is needed to unpack one superblock.
 struct superblock {
     const struct qt_format *format;
     struct qt_record record;
@@ -17,7 +17,8 @@ static bool folds(const struct superblock *s) {
     return s->scheme.group == QT_SUPERBLOCK && s->format->group;
 }
 
-// Stores two quads of a quarter that follow each other; `octet` is where all rows' go.
+// Stores 8 consecutive weights of a quarter's four rows. `octet` is where those 8 weights of all 16
+// rows go in the panel.
 QT_INLINE void store_quads(enum qt_order order, int8_t *octet, int quarter, int8x16_t first,
                            int8x16_t second) {
     if (order == QT_OCTETS) {
@@ -30,8 +31,9 @@ QT_INLINE void store_quads(enum qt_order order, int8_t *octet, int quarter, int8
     }
 }
 
-// Q3_K's products run from -124 to 128, so its sub-scales are folded in negated. Q2_K's share
-// their bytes with the sub-mins.
+// Returns the sub-scales that are multiplied into the weights. Q3_K's are negated, because its
+// products run from -124 to 128 and only their negatives fit a signed byte. Q2_K's are masked,
+// because they share their bytes with the sub-mins.
 QT_INLINE int8x16_t folded_subs(enum qt_order order, struct qt_coding coding, const uint8_t *at) {
     const int8x16_t subs = vreinterpretq_s8_u8(qt_spread(order, at));
     return coding.bits == 3 ? -subs : subs & 15;
@@ -54,7 +56,7 @@ QT_INLINE void unpack_weights(enum qt_order order, struct qt_coding coding, bool
                 QT_UNROLL
                 for (int q = 0; q < 8; q++) {
                     quads[q] = qt_quad(coding, &unit, q, s.table);
-                    if (coding.bits == 1) // -2 * number - 1
+                    if (coding.bits == 1) // the number is 0 or -1, and the value is -2 * number - 1
                         quads[q] = ~(quads[q] + quads[q]);
                     else if (!coding.table && coding.bits != 8)
                         quads[q] += shift;
@@ -119,7 +121,8 @@ QT_INLINE void store_factors(enum qt_order order, int8_t *line, struct factors x
         store_words(order, line, q, vreinterpretq_s32_f32(x.quarters[q] * times));
 }
 
-// The next line gets the product with the bias, which is exact: a factor has at most 18 bits.
+// Stores a line of factors, and then a line of the factors times -QT_BIAS. That product is exact,
+// because a factor has at most 18 significant bits.
 QT_INLINE void store_with_bias(enum qt_order order, int8_t *line, struct factors x, float sign) {
     store_factors(order, line, x, sign);
     store_factors(order, line + QT_TILE_ROWS * qt_step(order), x, sign * -QT_BIAS);

@@ -23,7 +23,7 @@ QT_INLINE uint64_t qt_spread_bits(uint8_t bits) {
     return ((bits & 127u) * 0x0002040810204081u & QT_EACH_BYTE) | (uint64_t)(bits >> 7) << 56;
 }
 
-// Seven stored signs and an eighth that makes their number even.
+// Takes seven stored sign bits, and adds an eighth so that an even number of them is set.
 QT_INLINE uint8_t qt_even_signs(uint32_t bits) {
     bits &= 127;
     return (uint8_t)(bits | __builtin_parity(bits) << 7);
@@ -42,7 +42,7 @@ QT_INLINE void qt_split_crumbs(const uint8_t *src, uint8_t *codes) {
         qt_store128(codes + i, qt_field(src + i / 128 * 32 + i % 32, i % 128 / 32 * 2, 2));
 }
 
-// The odd sub-scales 2s + 1 of the IQ formats, from `count` nibbles.
+// Reads `count` nibbles s, and writes the sub-scales 2s + 1 that they mean in the IQ formats.
 QT_INLINE void qt_odd_subs(const uint8_t *src, int count, int8_t *sub) {
     for (int i = 0; i < count; i += 2) {
         sub[i] = (int8_t)(2 * (src[i / 2] & 15) + 1);

@@ -6,7 +6,8 @@ void qt_decode_MXFP4(const uint8_t *src, int index, struct qt_block *out) {
     qt_split_nibbles(src + 1, out->codes + 32 * index);
 }
 
-// Four scales, then per scale 8 bytes with 8 codes low and 8 high.
+// A block is four scales, and then 8 bytes for each scale. Their low nibbles are its first 8 codes,
+// and their high nibbles the other 8.
 void qt_decode_NVFP4(const uint8_t *src, int index, struct qt_block *out) {
     for (int span = 0; span < 4; span++) {
         uint8_t *codes = out->codes + 64 * index + 16 * span;

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-extern const uint64_t qt_grid_iq1[2048]; // g + 1
+extern const uint64_t qt_grid_iq1[2048]; // each ternary value g is stored as g + 1
 extern const uint64_t qt_grid_iq2_xxs[256];
 extern const uint64_t qt_grid_iq2_xs[512];
 extern const uint64_t qt_grid_iq2_s[1024];

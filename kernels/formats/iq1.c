@@ -2,8 +2,9 @@
 #include "kernels/formats/decoders.h"
 #include "kernels/formats/grids.h"
 
-// Scale, 32 low index bytes, then per 32 weights: four times 3 index bits, 3 of sub, the sign.
-// 8g - 1 = -(8(-g) + 1), so a negative sign mirrors the codes and moves into the sub-scale.
+// A block is the scale, 32 low bytes of grid indices, and a word for each 32 weights. That word has
+// 3 high bits for each of four indices, a 3-bit sub-scale and a sign. Since 8g - 1 = -(8(-g) + 1),
+// a negative sign is decoded by mirroring the codes and negating the sub-scale.
 void qt_decode_IQ1_S(const uint8_t *src, int index, struct qt_block *out) {
     out->scale[index] = qt_load16(src);
     for (int group = 0; group < 8; group++) {
@@ -19,8 +20,8 @@ void qt_decode_IQ1_S(const uint8_t *src, int index, struct qt_block *out) {
     }
 }
 
-// 32 low index bytes, 32 nibbles of 3 index bits and the sign, then four words of four 3-bit subs
-// whose top nibbles together are the scale.
+// A block is 32 low bytes of grid indices, 32 nibbles with 3 high index bits and a sign each, and
+// four words of four 3-bit sub-scales. The top nibbles of those words together form the scale.
 void qt_decode_IQ1_M(const uint8_t *src, int index, struct qt_block *out) {
     out->scale[index] = 0;
     for (int word = 0; word < 4; word++) {

@@ -6,7 +6,8 @@ QT_INLINE void store_octet(struct qt_block *out, int octet, uint64_t magnitudes,
     qt_store64(out->codes + 8 * octet, magnitudes | qt_spread_bits(signs) << 2);
 }
 
-// Scale, then per 32 weights: four indices, four times 7 signs, 4 bits of sub.
+// A block is the scale, and then for each 32 weights four grid indices, four sets of 7 signs and a
+// 4-bit sub-scale.
 void qt_decode_IQ2_XXS(const uint8_t *src, int index, struct qt_block *out) {
     out->scale[index] = qt_load16(src);
     for (int group = 0; group < 8; group++) {
@@ -20,7 +21,7 @@ void qt_decode_IQ2_XXS(const uint8_t *src, int index, struct qt_block *out) {
     }
 }
 
-// Scale, 32 words of a 9-bit index and 7 signs, 16 nibbles of sub.
+// A block is the scale, 32 words of a 9-bit grid index and 7 signs, and 16 4-bit sub-scales.
 void qt_decode_IQ2_XS(const uint8_t *src, int index, struct qt_block *out) {
     out->scale[index] = qt_load16(src);
     for (int octet = 0; octet < 32; octet++) {
@@ -30,7 +31,8 @@ void qt_decode_IQ2_XS(const uint8_t *src, int index, struct qt_block *out) {
     qt_odd_subs(src + 66, 16, out->sub);
 }
 
-// Scale, 32 low index bytes, 32 bytes of signs, 32 times 2 high index bits, 16 nibbles of sub.
+// A block is the scale, 32 low bytes of grid indices, 32 bytes of signs, 2 high bits for each
+// index, and 16 4-bit sub-scales.
 void qt_decode_IQ2_S(const uint8_t *src, int index, struct qt_block *out) {
     out->scale[index] = qt_load16(src);
     for (int first = 0; first < 32; first += 4) {

@@ -6,7 +6,8 @@ QT_INLINE uint64_t octet(uint32_t first, uint32_t second, uint8_t signs) {
     return first | (uint64_t)second << 32 | qt_spread_bits(signs) << 3;
 }
 
-// Scale, 64 indices, then per 32 weights: four times 7 signs, 4 bits of sub.
+// A block is the scale, 64 grid indices, and then for each 32 weights four sets of 7 signs and a
+// 4-bit sub-scale.
 void qt_decode_IQ3_XXS(const uint8_t *src, int index, struct qt_block *out) {
     out->scale[index] = qt_load16(src);
     for (int group = 0; group < 8; group++) {
@@ -21,7 +22,8 @@ void qt_decode_IQ3_XXS(const uint8_t *src, int index, struct qt_block *out) {
     }
 }
 
-// Scale, 64 low index bytes, their 64 ninth bits, 32 bytes of signs, 8 nibbles of sub.
+// A block is the scale, 64 low bytes of grid indices, their 64 ninth bits, 32 bytes of signs, and 8
+// 4-bit sub-scales.
 void qt_decode_IQ3_S(const uint8_t *src, int index, struct qt_block *out) {
     out->scale[index] = qt_load16(src);
     for (int group = 0; group < 8; group++) {

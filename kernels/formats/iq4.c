@@ -5,7 +5,7 @@ void qt_decode_IQ4_NL(const uint8_t *src, int index, struct qt_block *out) {
     qt_decode_Q4_0(src, index, out); // only the values differ
 }
 
-// Scale, the top 2 bits and then the low nibbles of 8 subs, the codes.
+// A block is the scale, the top 2 bits of 8 sub-scales, their low 4 bits, and the codes.
 void qt_decode_IQ4_XS(const uint8_t *src, int index, struct qt_block *out) {
     const uint32_t high = qt_load16(src + 2), low = qt_load32(src + 4);
     out->scale[index] = qt_load16(src);

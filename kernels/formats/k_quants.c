@@ -1,7 +1,9 @@
-// The K formats: 256 weights under one or two halves, with integer sub-scales.
+// The K formats. A block of 256 weights has an fp16 scale, in some formats an fp16 min, and integer
+// sub-scales.
 #include "kernels/formats/decoders.h"
 
-// 16 bytes of sub and sub_min nibbles, 64 of codes, scale, min.
+// A block is 16 bytes with a 4-bit sub-scale and sub-min each, 64 bytes of codes, the scale and the
+// min.
 void qt_decode_Q2_K(const uint8_t *src, int index, struct qt_block *out) {
     qt_store128(out->sub, qt_field(src, 0, 4));
     qt_store128(out->sub_min, qt_field(src, 4, 4));
@@ -10,14 +12,15 @@ void qt_decode_Q2_K(const uint8_t *src, int index, struct qt_block *out) {
     out->min[index] = qt_load16(src + 82);
 }
 
-// Sets code bit `bit` from 32 bytes, whose bit j serves the codes from 32j on.
+// Sets bit `bit` of all 256 codes. Bit j of byte i of `src` belongs to code 32j + i.
 QT_INLINE void add_top_bits(const uint8_t *src, int bit, uint8_t *codes) {
     QT_UNROLL
     for (int i = 0; i < 256; i += 16)
         qt_store128(codes + i, qt_load128(codes + i) | qt_field(src + i % 32, i / 32, 1) << bit);
 }
 
-// 32 bytes of top bits, 64 of low bits, 12 of 6-bit subs (low nibbles first), scale.
+// A block is 32 bytes of the codes' top bits, 64 of their low bits, 12 of 6-bit sub-scales (low
+// nibbles first), and the scale.
 void qt_decode_Q3_K(const uint8_t *src, int index, struct qt_block *out) {
     qt_split_crumbs(src + 32, out->codes);
     add_top_bits(src, 2, out->codes);
@@ -27,8 +30,9 @@ void qt_decode_Q3_K(const uint8_t *src, int index, struct qt_block *out) {
     out->scale[index] = qt_load16(src + 108);
 }
 
-// The start of Q4_K and Q5_K: scale, min, then 12 bytes. The first four subs and sub_mins fill six
-// bits of a byte each; the others have a nibble each and their top bits in what those leave.
+// Q4_K and Q5_K start with the scale, the min and 12 bytes of 6-bit sub-scales and sub-mins. The
+// first four of each take the low six bits of a byte. The others have their low bits in a nibble,
+// and their top bits in the two spare bits of those bytes.
 QT_INLINE void decode_six_bit_header(const uint8_t *src, int index, struct qt_block *out) {
     const uint32_t subs = qt_load32(src + 4), mins = qt_load32(src + 8), rest = qt_load32(src + 12);
     out->scale[index] = qt_load16(src);
@@ -39,7 +43,8 @@ QT_INLINE void decode_six_bit_header(const uint8_t *src, int index, struct qt_bl
     qt_store32(out->sub_min + 4, (rest >> 4 & 0x0f0f0f0f) | (mins >> 2 & 0x30303030));
 }
 
-// 256 nibbles: each `run` bytes hold that many codes low, and the next as many high.
+// Reads 256 nibbles. Each `run` bytes have `run` codes in their low nibbles, and the next `run`
+// codes in their high ones.
 QT_INLINE void split_nibble_runs(const uint8_t *src, int run, uint8_t *codes) {
     QT_UNROLL
     for (int i = 0; i < 256; i += 16)
@@ -57,7 +62,8 @@ void qt_decode_Q5_K(const uint8_t *src, int index, struct qt_block *out) {
     add_top_bits(src + 16, 4, out->codes);
 }
 
-// 128 bytes of low nibbles, 64 of top bits, 16 signed subs, scale.
+// A block is 128 bytes of the codes' low nibbles, 64 of their top bits, 16 signed sub-scales, and
+// the scale.
 void qt_decode_Q6_K(const uint8_t *src, int index, struct qt_block *out) {
     uint8_t top[256];
     split_nibble_runs(src, 64, out->codes);

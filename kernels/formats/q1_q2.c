@@ -1,4 +1,4 @@
-// Q1_0, Q2_0 and PQ2_0: a half, then the codes in order from the low bits up.
+// Q1_0, Q2_0 and PQ2_0. A block is an fp16 scale, and then the codes in order from the low bits up.
 #include "kernels/formats/decoders.h"
 
 void qt_decode_Q1_0(const uint8_t *src, int index, struct qt_block *out) {

@@ -1,11 +1,12 @@
-// Blocks of 32: a half, in the _1 formats another that is added, the fifth bits, the codes.
+// The formats with blocks of 32. A block is an fp16 scale, in Q4_1 and Q5_1 an fp16 term that is
+// added to each weight, in Q5_0 and Q5_1 the codes' fifth bits, and then the codes.
 #include "kernels/formats/decoders.h"
 
 QT_INLINE void decode(const uint8_t *src, bool has_min, int bits, int index, struct qt_block *out) {
     uint8_t *codes = out->codes + 32 * index;
     out->scale[index] = qt_load16(src);
     if (has_min)
-        out->min[index] = qt_load16(src + 2) ^ 0x8000; // a min is subtracted
+        out->min[index] = qt_load16(src + 2) ^ 0x8000; // negated, since qtune subtracts a min
     src += has_min ? 4 : 2;
     if (bits == 4) {
         qt_split_nibbles(src, codes);

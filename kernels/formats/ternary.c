@@ -1,14 +1,15 @@
-// TQ1_0 and TQ2_0: 256 ternary codes, then a half.
+// TQ1_0 and TQ2_0. A block is 256 ternary codes, and then an fp16 scale.
 #include "kernels/formats/decoders.h"
 
-// A byte is a base-3 fraction of 256. Returns its leading digit, and leaves the others.
+// Each byte, divided by 256, is a fraction whose base-3 digits are codes. Returns the leading
+// digits, and leaves the remaining ones in `fraction`.
 QT_INLINE qt_u8x16 next_digit(qt_u8x16 *fraction) {
     const qt_u8x16 digit = -(qt_u8x16)((*fraction > 85) + (*fraction > 170));
     *fraction += *fraction + *fraction;
     return digit;
 }
 
-// 32 and then 16 bytes of five digits each, and 4 bytes of four.
+// The codes are 32 bytes and then 16 bytes of five digits each, and 4 bytes of four digits.
 void qt_decode_TQ1_0(const uint8_t *src, int index, struct qt_block *out) {
     qt_u8x16 first = qt_load128(src), second = qt_load128(src + 16), third = qt_load128(src + 32);
     qt_u8x16 last = (qt_u8x16)(qt_u32x4){qt_load32(src + 48)};

@@ -1,5 +1,6 @@
-// Every kernel here brings a superblock of one row to signed values, with a float scale and min per
-// 16, and multiplies 16 at a time. An int32 holds 16 products of two bytes.
+// Every kernel here decodes a superblock (256 weights) of one row to signed bytes, with a float
+// scale and min for each 16, and multiplies 16 at a time. The sum of 16 products of two bytes
+// cannot overflow an int32.
 #include "kernels/portable/portable.h"
 
 #include "kernels/bytes.h"
@@ -52,7 +53,7 @@ static uint32_t read_quad(const uint8_t *lane, int bits, int q) {
     return bits > width ? low | read_quad(lane + 4 * QT_LINE, bits - 4, q) << 4 : low;
 }
 
-// The inverse of packing, for one row of one superblock.
+// Reads one row's superblock back from a packed tile.
 static void read_packed(const struct qt_format *f, const uint8_t *record, int row, int weights,
                         struct qt_block *out) {
     const struct qt_record r = qt_record_of(f, QT_PACKED);

@@ -7,5 +7,5 @@ qt_kernel_lookup qt_portable_standard; // packed tiles through a panel
 qt_kernel_lookup qt_portable_gemv;     // packed tiles, a superblock at a time
 qt_kernel_lookup qt_portable_rowdot;   // the file's own blocks, a row at a time
 
-// Independent int8 multiply-adds, for `rounds` rounds; returns how many.
+// Runs `rounds` rounds of independent int8 multiply-adds, and returns their number.
 int64_t qt_portable_peak(int64_t rounds);

@@ -1,8 +1,9 @@
-// The panel kernels. They multiply by shape, so formats share them and differ only in unpacking.
+// The kernels that multiply panels. Their code depends only on a format's scheme (panel.h), so
+// formats share it and differ only in unpacking.
 #include "kernels/power/kernels.h"
 #include "kernels/power/multiply.h"
 
-// The mins of a whole job are one small float product: a rank-one update per group.
+// Subtracts the mins of a whole job as one small float product, with an outer product per group.
 QT_INLINE void subtract_mins(const struct qt_power_scheme *s, const struct qt_job *job,
                              f32x4 (*tile)[4]) {
     const struct qt_multiply m = {.s = s, .quarters = QT_QUARTERS};
@@ -11,7 +12,7 @@ QT_INLINE void subtract_mins(const struct qt_power_scheme *s, const struct qt_jo
     QT_UNROLL
     for (int i = 0; i < QT_ACCUMULATORS; i++)
         __builtin_mma_xxsetaccz(&acc.of[i]);
-    struct qt_operands loaded = qt_operands_at(m, at, 1);
+    struct qt_ger_operands loaded = qt_operands_at(m, at, 1);
     for (int left = job->depth - s->chunk;; left -= s->chunk) {
         QT_UNROLL
         for (int term = 1; term < s->min_terms; term++)
@@ -33,14 +34,14 @@ QT_INLINE void subtract_mins(const struct qt_power_scheme *s, const struct qt_jo
 }
 
 void qt_mma_finish(const struct qt_power_scheme *s, const struct qt_job *job, f32x4 (*tile)[4]) {
-    if (s->id == QT_SHAPE_min16)
-        subtract_mins(&qt_shapes[QT_SHAPE_min16], job, tile);
-    else if (s->id == QT_SHAPE_min32)
-        subtract_mins(&qt_shapes[QT_SHAPE_min32], job, tile);
-    else if (s->id == QT_SHAPE_min256)
-        subtract_mins(&qt_shapes[QT_SHAPE_min256], job, tile);
-    else if (s->id == QT_SHAPE_wide_min256)
-        subtract_mins(&qt_shapes[QT_SHAPE_wide_min256], job, tile);
+    if (s->id == QT_POWER_SCHEME_min16)
+        subtract_mins(&qt_power_schemes[QT_POWER_SCHEME_min16], job, tile);
+    else if (s->id == QT_POWER_SCHEME_min32)
+        subtract_mins(&qt_power_schemes[QT_POWER_SCHEME_min32], job, tile);
+    else if (s->id == QT_POWER_SCHEME_min256)
+        subtract_mins(&qt_power_schemes[QT_POWER_SCHEME_min256], job, tile);
+    else if (s->id == QT_POWER_SCHEME_wide_min256)
+        subtract_mins(&qt_power_schemes[QT_POWER_SCHEME_wide_min256], job, tile);
     const bool flipped = s->flipped, first = job->first;
     float *const sums = job->sums;
     for (int i = 0; i < QT_ACCUMULATORS; i++) {
@@ -59,36 +60,37 @@ void qt_mma_finish(const struct qt_power_scheme *s, const struct qt_job *job, f3
     }
 }
 
-#define INSTANCE(name, shape, loop, ...)                                                           \
-    static void name##_##shape(const struct qt_job *job) {                                         \
-        loop((struct qt_multiply){.s = &qt_shapes[QT_SHAPE_##shape], __VA_ARGS__}, job);           \
+#define INSTANCE(name, scheme, loop, ...)                                                          \
+    static void name##_##scheme(const struct qt_job *job) {                                        \
+        loop((struct qt_multiply){.s = &qt_power_schemes[QT_POWER_SCHEME_##scheme], __VA_ARGS__},  \
+             job);                                                                                 \
     }
-#define FULL(shape, ...) INSTANCE(full, shape, qt_multiply_in_turn, .quarters = 4)
-#define OTHERS(shape, ...)                                                                         \
-    INSTANCE(half, shape, qt_multiply_in_turn, .quarters = 2)                                      \
-    INSTANCE(lxvp, shape, qt_multiply_in_turn, .quarters = 4, .paired = true)                      \
-    INSTANCE(pingpong, shape, qt_multiply_pingpong, .quarters = 2, .pingpong = true)
-QT_STANDARD_SHAPES(FULL)
-QT_DEEP_SHAPES(FULL)
-QT_STANDARD_SHAPES(OTHERS)
+#define FULL(scheme, ...) INSTANCE(full, scheme, qt_multiply_in_turn, .quarters = 4)
+#define OTHERS(scheme, ...)                                                                        \
+    INSTANCE(half, scheme, qt_multiply_in_turn, .quarters = 2)                                     \
+    INSTANCE(lxvp, scheme, qt_multiply_in_turn, .quarters = 4, .paired = true)                     \
+    INSTANCE(pingpong, scheme, qt_multiply_pingpong, .quarters = 2, .pingpong = true)
+QT_STANDARD_SCHEMES(FULL)
+QT_DEEP_SCHEMES(FULL)
+QT_STANDARD_SCHEMES(OTHERS)
 
 enum schedule { FULL_TILE, HALF_TILES, LXVP, PINGPONG, SCHEDULES };
 
-#define STANDARD_ROW(shape, ...) {full_##shape, half_##shape, lxvp_##shape, pingpong_##shape},
-#define DEEP_ROW(shape, ...) {full_##shape},
-static qt_job_fn *const instances[QT_SHAPE_COUNT][SCHEDULES] = {QT_STANDARD_SHAPES(STANDARD_ROW)
-                                                                    QT_DEEP_SHAPES(DEEP_ROW)};
+#define STANDARD_ROW(scheme, ...) {full_##scheme, half_##scheme, lxvp_##scheme, pingpong_##scheme},
+#define DEEP_ROW(scheme, ...) {full_##scheme},
+static qt_job_fn *const instances[QT_POWER_SCHEME_COUNT][SCHEDULES] = {
+    QT_STANDARD_SCHEMES(STANDARD_ROW) QT_DEEP_SCHEMES(DEEP_ROW)};
 
 static bool describe(const struct qt_format *f, enum qt_layout layout, bool deep,
                      enum schedule schedule, struct qt_kernel *out) {
-    const struct qt_power_scheme *s = qt_shape_of(f, deep);
+    const struct qt_power_scheme *s = qt_power_scheme_of(f, deep);
     const size_t lines = QT_SUPERBLOCK / s->chunk * qt_chunk_lines(s);
     *out = (struct qt_kernel){
         .rows = QT_TILE_ROWS,
         .columns = QT_PANEL_COLUMNS,
         .quantize = deep ? qt_mma_quantize_deep : qt_mma_quantize_standard,
         .activation_bytes = lines * QT_COLUMN_LINE,
-        .activation_key = f->activation_block * QT_SHAPE_COUNT + s->id,
+        .activation_key = f->activation_block * QT_POWER_SCHEME_COUNT + s->id,
         .unpack = qt_mma_unpacker(f, layout, deep),
         .panel_bytes = lines * QT_LINE,
         .multiply = instances[s->id][schedule],

@@ -1,14 +1,15 @@
-// Products of a tile and 1 or 4 columns, straight from its codes, on either engine.
+// Multiplies a tile by 1 or 4 columns straight from its codes, with vector or MMA instructions.
 //
-// Weights go on the unsigned side as value + offset, and each integer sum starts from
-// -offset * the sum of its activations. Sub-scales and sub-mins multiply in int32, which holds the
-// 256 * 127 * 128 * 32 of the widest formats, so floats come in once per scale.
+// Weights are the unsigned operand, as value + offset, and each integer sum starts from -offset *
+// the sum of its activations. Sub-scales and sub-mins are applied in int32, where the largest
+// total, 256 * 127 * 128 * 32, fits. So sums become floats only once per scale.
 #pragma once
 
 #include "kernels/power/panel.h"
 #include "kernels/power/weights.h"
 
-// A superblock of activations is lines with a 4-byte lane per column. These are its first lines:
+// A superblock of activations consists of lines with a 4-byte lane per column. These are the
+// numbers of the lines at which its parts start.
 enum {
     QT_GEMV_QUADS = 0,   // 4 activations
     QT_GEMV_SCALES = 64, // per group: a float
@@ -22,9 +23,9 @@ enum {
 // The vector kernels' lines have one lane, and the MMA kernels' have four.
 qt_quantize_fn qt_gemv_quantize1, qt_gemv_quantize4;
 
-// One column leaves three rows of an accumulator idle, so they take the next three groups, and a
-// drain serves all four. The quads of group g are in lane g % 4 beside zeros, and so is its sum, in
-// line g / 4 * 4.
+// With one column, three of an accumulator's four rows would be idle. This layout gives them the
+// next three groups, so that one drain serves four groups. The quads of group g are in lane g % 4,
+// with zeros in the other lanes. Its sum is in the same lane of line g / 4 * 4.
 qt_quantize_fn qt_gemv_quantize_spread;
 
 struct qt_gemv {
@@ -34,7 +35,7 @@ struct qt_gemv {
     bool mma;
 };
 
-// Where a product has got to.
+// The current position in the weights and in the activations.
 struct qt_gemv_cursor {
     const uint8_t *record;
     const uint8_t *quads;  // of the activations, at the next unit
@@ -45,7 +46,7 @@ QT_INLINE int qt_gemv_line_bytes(struct qt_gemv g) {
     return g.mma ? QT_VECTOR : 4;
 }
 
-// Groups per drain.
+// The number of groups that are summed before the accumulator is read out.
 QT_INLINE int qt_gemv_spread(struct qt_gemv g) {
     return g.mma && g.columns == 1 && g.f->group ? 4 : 1;
 }
@@ -59,7 +60,7 @@ QT_INLINE u8x16 qt_gemv_line(struct qt_gemv g, const uint8_t *lines, int line) {
 }
 
 // Sums value * activation over the group, or groups, that start at quad `first` of `unit`.
-QT_INLINE void qt_gemv_dots(struct qt_gemv g, const struct qt_decoder *decoder,
+QT_INLINE void qt_gemv_dots(struct qt_gemv g, const struct qt_code_tables *decoder,
                             const struct qt_gemv_cursor *at, int unit, int first,
                             i32x4 dots[QT_QUARTERS][4]) {
     const int depth = qt_group_of(g.f) * qt_gemv_spread(g), quads = QT_MIN(depth, QT_UNIT) / 4;
@@ -92,8 +93,8 @@ QT_INLINE void qt_gemv_dots(struct qt_gemv g, const struct qt_decoder *decoder,
     }
     if (!g.mma)
         return;
-    // The offset comes last. Started alike, the accumulators would be copies of one, and GCC 12
-    // does not prime the original again after copying it.
+    // The offset's term is added last. If all accumulators started with it, GCC 12 would copy one
+    // to the others, and it does not prime an accumulator again after copying it.
     if (g.f->offset) {
         u8x16 bias = (u8x16)vec_splats(-g.f->offset & 0xffff);
         QT_UNROLL
@@ -154,7 +155,7 @@ QT_INLINE void qt_gemv_sub_mins(struct qt_gemv g, const uint8_t *record, const u
     }
 }
 
-QT_INLINE void qt_gemv_record(struct qt_gemv g, const struct qt_decoder *decoder,
+QT_INLINE void qt_gemv_record(struct qt_gemv g, const struct qt_code_tables *decoder,
                               struct qt_gemv_cursor *at, f32x4 sums[QT_QUARTERS][4]) {
     const struct qt_record r = qt_record_of(g.f, g.layout);
     const int spread = qt_gemv_spread(g), depth = qt_group_of(g.f) * spread;
@@ -191,7 +192,7 @@ QT_INLINE void qt_gemv_record(struct qt_gemv g, const struct qt_decoder *decoder
 }
 
 QT_INLINE void qt_gemv(struct qt_gemv g, const struct qt_job *job) {
-    const struct qt_decoder decoder = qt_decoder_of(g.f, g.f->offset);
+    const struct qt_code_tables decoder = qt_code_tables_of(g.f, g.f->offset);
     const uint8_t *superblock = job->activations;
     struct qt_gemv_cursor at = {.record = job->tiles[0]};
     f32x4 sums[QT_QUARTERS][4] = {{{0}}};

@@ -1,6 +1,6 @@
-// The GEMVs on the MMA engine. A GER takes four columns for the price of one, so every format has
-// a four-column kernel. The grid formats also have one that drains a single column, and both over
-// the expanded layout.
+// The GEMVs on MMA. One outer-product instruction (GER) takes four columns at the cost of one, so
+// every format has a four-column kernel. The grid formats also have a one-column kernel, and both
+// kinds for the expanded layout.
 #include "kernels/power/gemv.h"
 #include "kernels/power/kernels.h"
 

@@ -1,6 +1,6 @@
 // The POWER10 kernels. All of them, and their lookups, need QT_CPU_MMA.
 //
-// A name that ends in `dcbt` tells the prefetcher of the weights' stream before reading them.
+// A kernel whose name ends in `dcbt` starts a prefetch stream on the weights before it reads them.
 #pragma once
 
 #include "kernels/kernel.h"
@@ -15,5 +15,5 @@ qt_kernel_lookup qt_vsx_gemv1, qt_vsx_gemv1_dcbt;
 qt_kernel_lookup qt_mma_standard_expanded, qt_mma_deep_expanded;
 qt_kernel_lookup qt_mma_gemv1_expanded, qt_mma_gemv1_expanded_dcbt, qt_mma_gemv4_expanded;
 
-// Issues GERs back to back, and returns their multiply-adds.
+// Runs outer-product instructions back to back, and returns their number of multiply-adds.
 int64_t qt_mma_peak(int rounds);

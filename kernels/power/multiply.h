@@ -23,7 +23,7 @@ struct qt_accumulators {
     __vector_quad of[QT_ACCUMULATORS];
 };
 
-// The same chunk of both operands.
+// Pointers to the same chunk of depth in the weights and in the activations.
 struct qt_chunk {
     const uint8_t *weights, *columns;
 };
@@ -35,8 +35,8 @@ struct qt_drain {
     f32x4 (*tile)[4];
 };
 
-// One line of each.
-struct qt_operands {
+// What one step multiplies: a line of weights and a line of activations.
+struct qt_ger_operands {
     u8x16 weights[QT_QUARTERS], columns[2];
 };
 
@@ -68,8 +68,9 @@ QT_INLINE void qt_load_two(int pair, const uint8_t *from, u8x16 two[2]) {
     }
 }
 
-QT_INLINE struct qt_operands qt_operands_at(struct qt_multiply m, struct qt_chunk at, int line) {
-    struct qt_operands o;
+QT_INLINE struct qt_ger_operands qt_operands_at(struct qt_multiply m, struct qt_chunk at,
+                                                int line) {
+    struct qt_ger_operands o;
     const int pairs = line % 2 * 3;
     at = qt_lines_on(at, line);
     qt_load_two(m.paired ? pairs : -1, at.columns, o.columns);
@@ -81,7 +82,7 @@ QT_INLINE struct qt_operands qt_operands_at(struct qt_multiply m, struct qt_chun
 
 enum qt_ger { QT_GER_BIAS, QT_GER_FIRST, QT_GER_NEXT, QT_GER_MIN };
 
-QT_INLINE void qt_gers(struct qt_multiply m, enum qt_ger kind, const struct qt_operands *o,
+QT_INLINE void qt_gers(struct qt_multiply m, enum qt_ger kind, const struct qt_ger_operands *o,
                        struct qt_accumulators *acc) {
     QT_UNROLL
     for (int i = 0; i < 2 * m.quarters; i++) {
@@ -100,18 +101,18 @@ QT_INLINE void qt_gers(struct qt_multiply m, enum qt_ger kind, const struct qt_o
     }
 }
 
-// Multiplies the operands that are loaded while it loads the next, from `line` of `at`.
-QT_INLINE void qt_step(struct qt_multiply m, enum qt_ger kind, struct qt_operands *loaded,
+// Multiplies the operands in `loaded`, and meanwhile loads the next ones from line `line` of `at`.
+QT_INLINE void qt_step(struct qt_multiply m, enum qt_ger kind, struct qt_ger_operands *loaded,
                        struct qt_chunk at, int line, struct qt_accumulators *acc) {
-    const struct qt_operands next = qt_operands_at(m, at, line);
+    const struct qt_ger_operands next = qt_operands_at(m, at, line);
     qt_keep_order();
     qt_gers(m, kind, loaded, acc);
     qt_keep_order();
     *loaded = next;
 }
 
-// Adds accumulator i to the tile. Its four vectors belong to the signed side, and their lanes to
-// the unsigned one.
+// Drains accumulator i: converts and scales its sums, and adds them to the tile. Its four vectors
+// run along the signed operand, and their lanes along the unsigned one.
 QT_INLINE void qt_drain(struct qt_multiply m, const struct qt_drain *d, int i) {
     const uint8_t *w = d->at.weights + i / 2 * QT_VECTOR, *x = d->at.columns + i % 2 * QT_VECTOR;
     i32x4 sums[4];
@@ -121,8 +122,9 @@ QT_INLINE void qt_drain(struct qt_multiply m, const struct qt_drain *d, int i) {
         const f32x4 w_scale = (f32x4)(m.s->flipped ? qt_load_splat(w + 4 * j) : qt_load(w));
         const f32x4 x_scale = (f32x4)(m.s->flipped ? qt_load(x) : qt_load_splat(x + 4 * j));
         const f32x4 scaled = qt_to_float(sums[j]) * x_scale;
-        // vec_madd schedules better, and is safe where `scaled` stays in the accumulator's own
-        // registers, which vmaddfp cannot name.
+        // vec_madd is scheduled better, but may become vmaddfp, which flushes subnormals. Without
+        // ping-pong that cannot happen: `scaled` stays in the accumulator's own registers, which
+        // vmaddfp cannot address.
         d->tile[i][j] = m.pingpong ? qt_add_product(d->tile[i][j], scaled, w_scale)
                                    : vec_madd(scaled, w_scale, d->tile[i][j]);
     }
@@ -135,17 +137,19 @@ QT_INLINE void qt_drain_all(struct qt_multiply m, const struct qt_drain *d) {
     qt_keep_order();
 }
 
-// The integer sums of a chunk. The accumulators of `other` drain while its last GERs run.
+// Computes the integer sums of a chunk. The accumulators of `other` are drained while its last
+// outer products run.
 QT_INLINE void qt_products(struct qt_multiply m, struct qt_chunk at, struct qt_accumulators *acc,
                            const struct qt_drain *other) {
     const int header = qt_header_lines(m.s), biased = qt_is_biased(m.s);
     const int steps = qt_steps(m.s) + biased;
     // The bias terms are the line before the first step.
     at = qt_lines_on(at, header - biased);
-    struct qt_operands loaded = qt_operands_at(m, at, 0);
+    struct qt_ger_operands loaded = qt_operands_at(m, at, 0);
     qt_step(m, biased ? QT_GER_BIAS : QT_GER_FIRST, &loaded, at, 1, acc);
 
-    // GCC copies named registers and a second set of accumulators around an inner loop.
+    // An inner loop would make GCC copy the named registers, or the second set of accumulators. So
+    // those kernels are unrolled in full.
     const int rounds = m.paired || m.pingpong ? 0 : (steps - 2) / QT_UNROLLED_STEPS;
     for (int round = 0; round < rounds; round++, at = qt_lines_on(at, QT_UNROLLED_STEPS)) {
         QT_UNROLL
@@ -175,7 +179,7 @@ QT_INLINE void qt_clear(f32x4 (*tile)[4]) {
         tile[i / 4][i % 4] = (f32x4){0};
 }
 
-// Multiplies and drains in turn.
+// Multiplies a chunk, drains it, and only then starts the next.
 QT_INLINE void qt_multiply_in_turn(struct qt_multiply m, const struct qt_job *job) {
     f32x4 tile[QT_ACCUMULATORS][4];
     for (int quarter = 0; quarter < QT_QUARTERS; quarter += m.quarters) {
@@ -195,7 +199,8 @@ QT_INLINE void qt_multiply_in_turn(struct qt_multiply m, const struct qt_job *jo
     qt_mma_finish(m.s, job, tile);
 }
 
-// The tile's upper and lower 8 rows take turns: one's GERs issue while the other drains.
+// Alternates between the tile's upper and lower 8 rows, and drains one half while it multiplies the
+// other.
 QT_INLINE void qt_multiply_pingpong(struct qt_multiply m, const struct qt_job *job) {
     f32x4 tile[QT_ACCUMULATORS][4];
     qt_clear(tile);

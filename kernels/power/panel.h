@@ -6,10 +6,11 @@
 //     terms    1, 8 or 16 lines  what corrects the sum; padded, so that the steps start evenly
 //     steps    a line per GER    4 bytes of k per lane, or 2 int16 (k, k + 2; then k + 1, k + 3)
 //
-// xvi8ger4pp multiplies a signed side by an unsigned one, whose bytes carry a bias. There the term
-// is -bias, and on the signed side it is the sum of the chunk's bytes, both as int16 beside a zero:
-// their outer product starts the accumulator and cancels the bias exactly. Formats with a min have
-// no bias. Their terms are floats, per group: -min, and activation scale * sum of activations.
+// A GER is an outer-product instruction. xvi8ger4pp multiplies signed bytes by unsigned ones, so
+// one operand carries a bias. That operand's term is -bias, and the other's is the sum of the
+// chunk's bytes, each as an int16 beside a zero. Their outer product starts the accumulator, and
+// cancels the bias exactly. Formats with a min have no bias. Their terms are floats, one per group:
+// -min, and the activation scale times the sum of the activations.
 #pragma once
 
 #include "kernels/kernel.h"
@@ -25,7 +26,7 @@ struct qt_power_scheme {
 };
 
 // clang-format off
-#define QT_STANDARD_SHAPES(X) \
+#define QT_STANDARD_SCHEMES(X) \
     X(biased16,  .chunk = 16) \
     X(biased32,  .chunk = 32) \
     X(biased256, .chunk = 256) \
@@ -35,36 +36,40 @@ struct qt_power_scheme {
     X(min32,     .chunk = 32, .min_terms = 1)
 
 // `deep` uses biased256 too.
-#define QT_DEEP_SHAPES(X) \
+#define QT_DEEP_SCHEMES(X) \
     X(min256,      .chunk = 256, .min_terms = 16) \
     X(wide256,     .chunk = 256, .wide = true) \
     X(wide_min256, .chunk = 256, .wide = true, .min_terms = 8)
 
-#define QT_SHAPE_ID(name, ...) QT_SHAPE_##name,
-enum { QT_STANDARD_SHAPES(QT_SHAPE_ID) QT_DEEP_SHAPES(QT_SHAPE_ID) QT_SHAPE_COUNT };
+#define QT_POWER_SCHEME_ID(name, ...) QT_POWER_SCHEME_##name,
+enum {
+    QT_STANDARD_SCHEMES(QT_POWER_SCHEME_ID) QT_DEEP_SCHEMES(QT_POWER_SCHEME_ID)
+    QT_POWER_SCHEME_COUNT
+};
 
-#define QT_SHAPE_ROW(name, ...) {.id = QT_SHAPE_##name, __VA_ARGS__},
-static const struct qt_power_scheme qt_shapes[] = {
-    QT_STANDARD_SHAPES(QT_SHAPE_ROW) QT_DEEP_SHAPES(QT_SHAPE_ROW)
+#define QT_POWER_SCHEME_ROW(name, ...) {.id = QT_POWER_SCHEME_##name, __VA_ARGS__},
+static const struct qt_power_scheme qt_power_schemes[] = {
+    QT_STANDARD_SCHEMES(QT_POWER_SCHEME_ROW) QT_DEEP_SCHEMES(QT_POWER_SCHEME_ROW)
 };
 // clang-format on
 
-// Weights that share one sub-scale, one scale and one activation scale.
+// The number of weights that share one sub-scale, one scale and one activation scale.
 QT_INLINE int qt_group_of(const struct qt_format *f) {
     return f->group ? f->group : QT_MIN(f->span, f->activation_block);
 }
 
-QT_INLINE const struct qt_power_scheme *qt_shape_of(const struct qt_format *f, bool deep) {
+QT_INLINE const struct qt_power_scheme *qt_power_scheme_of(const struct qt_format *f, bool deep) {
     const int group = qt_group_of(f);
     if (deep && f->max_sub * f->max_value > 128)
-        return &qt_shapes[f->has_min ? QT_SHAPE_wide_min256 : QT_SHAPE_wide256];
+        return &qt_power_schemes[f->has_min ? QT_POWER_SCHEME_wide_min256
+                                            : QT_POWER_SCHEME_wide256];
     if (deep || group == 256)
-        return &qt_shapes[f->has_min ? QT_SHAPE_min256 : QT_SHAPE_biased256];
+        return &qt_power_schemes[f->has_min ? QT_POWER_SCHEME_min256 : QT_POWER_SCHEME_biased256];
     if (f->has_min)
-        return &qt_shapes[group == 16 ? QT_SHAPE_min16 : QT_SHAPE_min32];
+        return &qt_power_schemes[group == 16 ? QT_POWER_SCHEME_min16 : QT_POWER_SCHEME_min32];
     if (f->step)
-        return &qt_shapes[group == 16 ? QT_SHAPE_biased16 : QT_SHAPE_biased32];
-    return &qt_shapes[group == 16 ? QT_SHAPE_flipped16 : QT_SHAPE_flipped32];
+        return &qt_power_schemes[group == 16 ? QT_POWER_SCHEME_biased16 : QT_POWER_SCHEME_biased32];
+    return &qt_power_schemes[group == 16 ? QT_POWER_SCHEME_flipped16 : QT_POWER_SCHEME_flipped32];
 }
 
 QT_INLINE bool qt_is_biased(const struct qt_power_scheme *s) {

@@ -6,7 +6,8 @@ enum { ACCUMULATORS = 8, PRODUCTS_PER_GER = 64 };
 int64_t qt_mma_peak(int rounds) {
     __vector_quad acc[ACCUMULATORS];
     u8x16 operands[ACCUMULATORS];
-    // Opaque operands and results, or the compiler would merge the accumulators or drop them.
+    // The operands and results are hidden from the compiler, which would otherwise merge the
+    // accumulators or drop them.
     QT_UNROLL
     for (int i = 0; i < ACCUMULATORS; i++) {
         operands[i] = qt_bytes(i);

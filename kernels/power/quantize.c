@@ -8,7 +8,7 @@ struct four_columns {
     f32x4 scales[QT_SUPERBLOCK / 32]; // per activation block
 };
 
-// The peak's bit pattern, in every lane.
+// Returns the bits of the largest magnitude, in every lane.
 QT_INLINE u32x4 peak_of(const float *x, int count) {
     u32x4 peak = {0};
     for (int i = 0; i < count; i += 16) {
@@ -66,7 +66,7 @@ QT_INLINE i32x4 sum_of(const struct four_columns *four, int first, int count) {
     return sum;
 }
 
-// Writes four columns' half of each line of the chunk that starts at `first`.
+// Writes the chunk that starts at depth `first`. Four columns fill half of each of its lines.
 QT_INLINE void write_chunk(const struct qt_power_scheme *s, const struct four_columns *four,
                            int first, f32x4 scale, u8x16 (*lines)[2], int half) {
     lines[0][half] = (u8x16)scale;
@@ -109,12 +109,12 @@ static void quantize_panel(struct qt_power_scheme s, int block, const float *con
 
 void qt_mma_quantize_standard(const struct qt_format *f, const float *const *x, int columns,
                               int depth, void *out) {
-    quantize_panel(*qt_shape_of(f, false), f->activation_block, x, columns, depth, out);
+    quantize_panel(*qt_power_scheme_of(f, false), f->activation_block, x, columns, depth, out);
 }
 
 void qt_mma_quantize_deep(const struct qt_format *f, const float *const *x, int columns, int depth,
                           void *out) {
-    quantize_panel(*qt_shape_of(f, true), f->activation_block, x, columns, depth, out);
+    quantize_panel(*qt_power_scheme_of(f, true), f->activation_block, x, columns, depth, out);
 }
 
 QT_INLINE void write_line(uint32_t *superblock, int width, int line, u32x4 lanes) {

@@ -11,12 +11,12 @@ QT_INLINE int bias_of(const struct qt_format *f, const struct qt_power_scheme *s
     return deep ? FOLDED_BIAS : f->offset;
 }
 
-// Writes a quarter of the steps of `quads` quads, from the record's quad `first` on. Returns the
-// sum of each row's bytes, for the flipped shapes.
+// Writes four rows' part of the step lines for `quads` quads, from the record's quad `first` on.
+// Returns the sum of each row's bytes, which the flipped schemes need.
 QT_INLINE i32x4 write_steps(const struct qt_format *f, enum qt_layout layout, bool deep,
-                            const struct qt_decoder *decoder, const uint8_t *record, int unit,
+                            const struct qt_code_tables *decoder, const uint8_t *record, int unit,
                             int first, int quads, int quarter, u8x16 *out) {
-    const struct qt_power_scheme *s = qt_shape_of(f, deep);
+    const struct qt_power_scheme *s = qt_power_scheme_of(f, deep);
     const struct qt_record r = qt_record_of(f, layout);
     const int group = (unit * QT_UNIT + first * 4) / qt_group_of(f);
     const i8x16 sub = deep ? qt_sub_bytes(f, &r, record, group, quarter) : (i8x16){0};
@@ -36,11 +36,11 @@ QT_INLINE i32x4 write_steps(const struct qt_format *f, enum qt_layout layout, bo
     return sum;
 }
 
-// Writes a quarter of the header of the chunk that starts at the record's weight `start`. A half
-// times a sub-scale is exact as a float.
+// Writes four rows' part of the scale and term lines of the chunk that starts at the record's
+// weight `start`. An fp16 scale times a sub-scale is exact as a float.
 QT_INLINE void write_header(const struct qt_format *f, enum qt_layout layout, bool deep,
                             const uint8_t *record, int start, i32x4 sum, int quarter, u8x16 *out) {
-    const struct qt_power_scheme *s = qt_shape_of(f, deep);
+    const struct qt_power_scheme *s = qt_power_scheme_of(f, deep);
     const struct qt_record r = qt_record_of(f, layout);
     const int group = start / qt_group_of(f);
     f32x4 scale = qt_scales(f, record, start / f->span, quarter);
@@ -60,8 +60,8 @@ QT_INLINE void write_header(const struct qt_format *f, enum qt_layout layout, bo
 
 QT_INLINE void unpack(const struct qt_format *f, enum qt_layout layout, bool deep,
                       const struct qt_job *job) {
-    const struct qt_power_scheme *s = qt_shape_of(f, deep);
-    const struct qt_decoder decoder = qt_decoder_of(f, deep ? 0 : bias_of(f, s, deep));
+    const struct qt_power_scheme *s = qt_power_scheme_of(f, deep);
+    const struct qt_code_tables decoder = qt_code_tables_of(f, deep ? 0 : bias_of(f, s, deep));
     const int quads = QT_MIN(qt_group_of(f), QT_UNIT) / 4;
     const uint8_t *record = job->tiles[0];
     u8x16 *out = job->panel;

@@ -8,14 +8,14 @@
 //
 // vec_perm looks only at the low bits of an index. So a code anywhere in a byte's low nibble needs
 // neither shift nor mask, only a table for its position, and one shift serves the high nibble.
-struct qt_decoder {
+struct qt_code_tables {
     u8x16 tables[4]; // by the code's lowest bit
-    u8x16 rebias;    // from value + offset
+    u8x16 rebias;    // added to value + offset, this gives value + bias
 };
 
-QT_INLINE struct qt_decoder qt_decoder_of(const struct qt_format *f, int bias) {
+QT_INLINE struct qt_code_tables qt_code_tables_of(const struct qt_format *f, int bias) {
     const u8x16 codes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    struct qt_decoder decoder = {.rebias = qt_bytes(bias - f->offset)};
+    struct qt_code_tables decoder = {.rebias = qt_bytes(bias - f->offset)};
     u8x16 values;
     memcpy(&values, f->values, sizeof values);
     values = f->step ? codes * qt_bytes(f->step) + decoder.rebias : values + qt_bytes(bias);
@@ -27,15 +27,15 @@ QT_INLINE struct qt_decoder qt_decoder_of(const struct qt_format *f, int bias) {
     return decoder;
 }
 
-QT_INLINE u8x16 qt_look_up(const struct qt_decoder *decoder, u8x16 line, int bit) {
+QT_INLINE u8x16 qt_look_up(const struct qt_code_tables *decoder, u8x16 line, int bit) {
     const u8x16 table = decoder->tables[bit % 4];
     return vec_perm(table, table, bit < 4 ? line : line >> 4);
 }
 
 // Quad `quad` of unit `unit`: 4 weights of each row, as bytes of value + bias.
 QT_INLINE u8x16 qt_quad(const struct qt_format *f, enum qt_layout layout,
-                        const struct qt_decoder *decoder, const uint8_t *record, int unit, int quad,
-                        int quarter) {
+                        const struct qt_code_tables *decoder, const uint8_t *record, int unit,
+                        int quad, int quarter) {
     const struct qt_record r = qt_record_of(f, layout);
     const int bits = r.stored_bits;
     const uint8_t *lines =
@@ -90,7 +90,8 @@ QT_INLINE f32x4 qt_scales(const struct qt_format *f, const uint8_t *record, int 
     return (f32x4)vec_sel((stored - 1) << 23, (stored + 1) << 21, (u32x4)(stored < 2));
 }
 
-// The quarter of the line of sub-scales or sub-mins, at `field`, that holds a group's.
+// Loads a quarter of the line that has the group's sub-scales or sub-mins. `field` is the first of
+// those lines.
 QT_INLINE u8x16 qt_sub_line(const uint8_t *field, unsigned group, int quarter) {
     return qt_load(field + group / 4 * QT_LINE + quarter * QT_VECTOR);
 }

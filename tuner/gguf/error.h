@@ -9,9 +9,9 @@
 __attribute__((format(printf, 3, 4))) bool qt_gguf_fail(struct qt_model_error *error,
                                                         const char *path, const char *format, ...);
 
-// The same for errno.
+// Like qt_gguf_fail, with the text of errno as the message.
 bool qt_gguf_fail_errno(struct qt_model_error *error, const char *path);
 
-// Whether value <= limit. If not, the error says so.
+// Returns whether value <= limit, and sets the error if not.
 bool qt_gguf_within(struct qt_model_error *error, const char *path, const char *what,
                     uint64_t value, uint64_t limit);

@@ -23,7 +23,8 @@ static const struct {
     {MAGIC(0, "lmgg"), OLD_GGML("GGML")},
     {MAGIC(0, "fmgg"), OLD_GGML("GGMF")},
     {MAGIC(0, "tjgg"), OLD_GGML("GGJT")},
-    // The upper half of the JSON header's length, and its first character.
+    // A safetensors file starts with the 64-bit length of its JSON header. This matches the
+    // length's upper half and the header's first character.
     {MAGIC(4, "\0\0\0\0{"), "is a safetensors file, not GGUF; " CONVERT},
     {MAGIC(0, "PK\3\4"),
      "is a ZIP archive or a PyTorch checkpoint, not GGUF; unpack it, or " CONVERT},

@@ -11,10 +11,10 @@ enum {
     QT_GGUF_MAX_NAME_LENGTH = 127, // of a tensor
     QT_GGUF_MAX_DIMENSIONS = 4,
     QT_GGUF_MAX_SHARDS = 4096,
-    QT_GGUF_MAX_SHAPES = 1024, // groups, and kinds of tensor that are left
+    QT_GGUF_MAX_SHAPES = 1024, // distinct shapes of weights, and kinds of other tensors
 };
 
-// Under these, no size or sum of two sizes overflows.
+// With these limits, no size or sum of two sizes overflows.
 #define QT_GGUF_MAX_EXTENT (1ULL << 32) // of one dimension
 #define QT_GGUF_MAX_ELEMENTS (1ULL << 48)
 #define QT_GGUF_MAX_OFFSET (1ULL << 56)

@@ -55,7 +55,8 @@ static bool skip_values(struct qt_gguf_stream *stream, uint32_t type, uint64_t c
     return true;
 }
 
-// Writers disagree on the width and sign of counts. Of an array, by layer, the first is kept.
+// Reads a count of any integer type, since writers disagree on its width and sign. Where the value
+// is an array with an entry per layer, the first entry is kept.
 static bool read_count(struct qt_gguf_stream *stream, const char *key, uint32_t type,
                        uint64_t *value) {
     uint64_t count = 1;

@@ -120,7 +120,7 @@ static bool add_shards(struct qt_model *model, struct qt_gguf_shards *shards,
     return true;
 }
 
-// A model is known by the file of its first shard, whatever path led there.
+// Identifies a model by the file of its first shard, so that two paths to it count as one.
 struct identity {
     dev_t device;
     ino_t inode;

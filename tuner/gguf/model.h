@@ -14,7 +14,8 @@ struct qt_model_error {
 struct qt_model_group {
     enum qt_format_id format;
     int64_t m, k;
-    // 0 for dense weights. Of several models with experts of this shape, the one with the most.
+    // 0 for dense weights. If several models have experts of this shape, this is the largest
+    // number.
     int64_t experts;
     int64_t experts_used; // per token: 1 to `experts`, or 0 for dense weights
     int64_t tensors;
@@ -53,7 +54,7 @@ struct qt_model_file {
 };
 
 struct qt_model {
-    struct qt_model_group *groups; // most bytes first; none: there is nothing to tune
+    struct qt_model_group *groups; // largest first; empty if there is nothing to tune
     int group_count;
     struct qt_model_left *left; // by reason, then type
     int left_count;
@@ -67,8 +68,8 @@ bool qt_model_read(struct qt_model *model, const char *const *paths, int path_co
                    struct qt_model_error *error);
 void qt_model_free(struct qt_model *model);
 
-// Fills `out` with `rows` rows of real weights, qt_row_bytes(format, k) each: those of the group's
-// first tensor, from its start again where it has fewer.
+// Fills `out` with `rows` rows of the group's first tensor, qt_row_bytes(format, k) each. If the
+// tensor has fewer rows, they are repeated.
 bool qt_model_read_rows(const struct qt_model_group *group, int64_t rows, void *out,
                         struct qt_model_error *error);
 

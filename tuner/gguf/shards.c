@@ -10,10 +10,11 @@
 
 #include "tuner/gguf/error.h"
 
-// As llama-gguf-split names its files: shard and count, from 1.
+// llama-gguf-split ends a file's name with the shard's number, from 1, and the number of shards.
 #define SUFFIX "-%05" PRIu64 "-of-%05" PRIu64 ".gguf"
 
-// The path of shard `index` beside `path`, if that is named as the shard `given` should be.
+// Builds the path of shard `index` in the folder of `path`. That only works if `path` ends with the
+// number of the shard `given`, as llama-gguf-split writes it.
 static bool sibling_of(const char *path, const struct qt_gguf_header *given, uint64_t index,
                        char out[PATH_MAX]) {
     char suffix[64];
@@ -23,7 +24,8 @@ static bool sibling_of(const char *path, const struct qt_gguf_header *given, uin
            snprintf(out, PATH_MAX, "%.*s" SUFFIX, stem, path, index + 1, given->shards) < PATH_MAX;
 }
 
-// Beside a link first, as in Hugging Face's cache, where links lead to files named by their hash.
+// Looks beside the given path first, and then beside the target of its link. In Hugging Face's
+// cache only the links have shard names; their targets are named by a hash.
 static bool find_shard(const struct qt_gguf_header *given, uint64_t index, char path[PATH_MAX],
                        struct qt_model_error *error) {
     bool named = sibling_of(given->path, given, index, path);

@@ -7,10 +7,11 @@
 
 enum { ID_COUNT = 256 }; // every known type's id is below this
 
-// What the tensors of one id say about one of its meanings.
+// Forks give some type ids another layout. This is what the tensors of one id show about one of the
+// layouts that it can mean.
 struct evidence {
     bool refuted;   // by a tensor's shape, or by the distance to the next one
-    bool ends_file; // weaker: the file may be cut off at just that place
+    bool ends_file; // it explains the file's length, which a cut-off file may do by chance
 };
 
 static uint64_t elements_of(const struct qt_gguf_tensor *tensor) {
@@ -41,7 +42,8 @@ static void weigh(const struct qt_gguf_header *header, size_t index, struct qt_g
         evidence->ends_file |= header->file_bytes >= end && header->file_bytes <= padded;
 }
 
-// One writer wrote the whole model, so all its tensors of an id decide together.
+// Chooses a layout for each type id. A model was written by one program, so all of its tensors with
+// that id have the same layout.
 static void choose_meanings(const struct qt_gguf_shards *shards,
                             struct qt_gguf_type types[ID_COUNT]) {
     struct evidence evidence[ID_COUNT][QT_GGUF_MAX_MEANINGS] = {0};

@@ -27,7 +27,8 @@ struct qt_gguf_type qt_gguf_type_meaning(uint32_t id, int index) {
     return (struct qt_gguf_type){.format = -1};
 }
 
-// Forks number their own types from the end of llama.cpp's list, which then grows over them.
+// Forks number their own types from the end of llama.cpp's list, and llama.cpp later gives the same
+// numbers to other types.
 bool qt_gguf_type_is_disputed(uint32_t id) {
     return id >= (uint32_t)qt_formats[QT_NVFP4].ggml_type;
 }

@@ -11,7 +11,8 @@ struct qt_gguf_type {
 
 enum { QT_GGUF_MAX_MEANINGS = 2 };
 
-// The meanings of an id in turn, llama.cpp's own first. After the last, the unknown type.
+// Returns meaning number `index` of an id. The first is llama.cpp's own, and after the last comes
+// the unknown type.
 struct qt_gguf_type qt_gguf_type_meaning(uint32_t id, int index);
 
 // Whether forks of llama.cpp have given this id of one of qtune's formats another layout.

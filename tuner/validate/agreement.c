@@ -25,8 +25,8 @@ struct qt_divergence qt_first_divergence(const struct qt_transcript *stock,
     return (struct qt_divergence){.step = QT_STEPS};
 }
 
-// A token that fell off a list lies below the list's last. So that a run with quite other tokens
-// cannot look close, it counts as having fallen at least as far as to the end of its own list.
+// The other run may not list this token. Its log-probability there is then taken to be the lower of
+// the two lists' last entries, so that a run with quite different tokens cannot look close.
 static double change_of(const struct qt_step *stock, int rank, const struct qt_step *other) {
     const double unlisted =
         fmin(other->logprobs[other->count - 1], stock->logprobs[stock->count - 1]);
@@ -55,6 +55,6 @@ int qt_tier(const struct qt_transcript *stock, const struct qt_transcript *hooke
     }
     if (identical || near_ties)
         return identical ? 1 : 2;
-    // A control without drift allows none, and runs that diverge have some.
+    // A control without drift certifies nothing: runs that get here diverge, and so have drift.
     return control && qt_drift(stock, hooked) <= QT_DRIFT_FACTOR * qt_drift(stock, control) ? 3 : 0;
 }

@@ -15,8 +15,8 @@ struct qt_step {
     double logprobs[QT_CANDIDATES];
 };
 
-// Every run continues each prompt with the stock run's greedy tokens. So up to its first divergence
-// a run is its own greedy one, and after it the steps can still be compared.
+// The steps of one run. Every run is fed the stock run's greedy tokens. Up to its first divergence
+// those are its own greedy tokens too, and after it the steps can still be compared.
 struct qt_transcript {
     struct qt_step steps[QT_PROMPTS][QT_STEPS];
 };
@@ -35,6 +35,6 @@ struct qt_divergence qt_first_divergence(const struct qt_transcript *stock,
 // QT_DRIFT_CANDIDATES likeliest tokens.
 double qt_drift(const struct qt_transcript *stock, const struct qt_transcript *other);
 
-// The first tier that holds, or 0. `control` may be NULL, which rules out tier 3.
+// Returns the first tier that is met, or 0. `control` may be NULL, which rules out tier 3.
 int qt_tier(const struct qt_transcript *stock, const struct qt_transcript *hooked,
             const struct qt_transcript *control);

@@ -14,8 +14,8 @@ struct qt_child {
     int out, err; // files that hold what it printed
 };
 
-// `environment` ends with NULL. In it "NAME=VALUE" sets a variable, and "PREFIX" removes all that
-// start so. `input` is the child's stdin.
+// `environment` lists changes, and ends with NULL. "NAME=VALUE" sets a variable, and an entry
+// without "=" removes all variables that start with it. `input` is the child's stdin.
 bool qt_child_start(struct qt_child *child, const char *const *arguments,
                     const char *const *environment, const char *input, struct qt_error *error);
 

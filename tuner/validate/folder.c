@@ -10,7 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-// llama-server takes a --host that ends in .sock for a socket.
+// llama-server listens on a Unix socket if its --host ends in .sock.
 #define SOCKET_NAME "/s.sock"
 #define STATS_NAME "/s.json"
 

@@ -33,7 +33,8 @@ static bool launch(struct qt_server *server, const struct qt_server_setup *setup
     for (const char *const *flag = setup->flags; flag && *flag && count < MAX_ARGUMENTS - 1; flag++)
         arguments[count++] = *flag;
 
-    // The run without the hook gets QTUNE_STATS too: a hook that slipped in gives itself away.
+    // The run without the hook gets QTUNE_STATS too. If a hook is loaded there by mistake, the file
+    // that it writes shows that.
     char *stats = qt_text("QTUNE_STATS=%s", qt_folder_stats());
     char *check = qt_text("QTUNE_CHECK=%d", setup->check_samples);
     char *preload = setup->preload ? qt_text("LD_PRELOAD=%s", setup->preload) : NULL;
@@ -90,7 +91,8 @@ static bool has_text(const json_t *object, const char *key, const char *expected
     return text && !strcmp(text, expected);
 }
 
-// The server's JSON cannot hold a path that is not UTF-8. The alias alone then vouches for it.
+// Whether the server reports this model's path. Its JSON cannot carry a path that is not UTF-8; for
+// such a path, only the random alias shows that the server is ours.
 static bool serves(const json_t *properties, const char *model) {
     json_t *as_json = json_string(model);
     const bool matches = !as_json || has_text(properties, "model_path", model);

@@ -34,7 +34,7 @@ bool qt_server_await(struct qt_server *server, const char *model, struct qt_erro
 json_t *qt_server_tokenize(json_t *body, struct qt_error *error);
 json_t *qt_server_complete(const struct qt_server *server, json_t *body, struct qt_error *error);
 
-// `healthy` says whether all went well so far; the result, whether it still does. A server's death
-// replaces the message of the request that it broke.
+// `healthy` says whether all went well so far, and the result says whether it still does. If the
+// server has died, that replaces the error of the request that failed because of it.
 bool qt_server_stop(struct qt_server *server, bool healthy, struct qt_server_remains *remains,
                     struct qt_error *error);

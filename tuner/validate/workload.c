@@ -5,7 +5,7 @@
 
 enum { LEAST_CONTEXT = 512, SPARE_CONTEXT = 8 };
 
-// Of three lengths, so that the kernels for few columns and for many all take part.
+// The prompts have three lengths, so that kernels for few columns and for many are all used.
 static const char *const prompts[QT_PROMPTS] = {
     "The oldest bridge in",
     "def count_words(lines):\n    total = 0\n    for",
@@ -37,8 +37,9 @@ static json_int_t last_of(const json_t *tokens) {
     return json_integer_value(json_array_get(tokens, json_array_size(tokens) - 1));
 }
 
-// The server is made to sample `plain`, a token of ordinary text: it would stop at an end of text,
-// and list no probabilities for half a UTF-8 character. The bias does not touch what it lists.
+// A logit bias makes the server sample `plain`, a token of ordinary text. It would otherwise stop
+// at an end-of-text token, and list no probabilities for a token that is half a UTF-8 character.
+// The bias does not change the probabilities that it lists.
 static json_t *completion(json_t *tokens, int count, json_int_t plain, bool continues) {
     return json_pack("{s:O, s:i, s:i, s:[[I, f]], s:b, s:[s, s, s]}", "prompt", tokens, "n_predict",
                      count, "temperature", 0, "logit_bias", plain, 1e9, "cache_prompt", continues,

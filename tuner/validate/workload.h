@@ -16,9 +16,10 @@ struct qt_speed {
 bool qt_record(const struct qt_server *server, const struct qt_transcript *guide, int steps,
                struct qt_transcript *transcript, struct qt_error *error);
 
-// A prompt of `prompt_tokens`, or what the model's context holds, and then `tokens` more.
+// Times a prompt of `prompt_tokens`, or fewer if the model's context is too short, and then the
+// generation of `tokens` more.
 bool qt_time(const struct qt_server *server, int prompt_tokens, int tokens, struct qt_speed *speed,
              struct qt_error *error);
 
-// The context that both need.
+// The context length that qt_record and qt_time need.
 int qt_context_for(int prompt_tokens);
