@@ -6,15 +6,12 @@ The weights are openai-community/gpt2 from Hugging Face. llama-imatrix and llama
 from PATH. Every step is cached under $XDG_CACHE_HOME/qtune/gpt2.
 """
 
-import argparse
 import json
-import os
-import subprocess
-from collections.abc import Callable
 from pathlib import Path
 
 import gguf
 import numpy as np
+from conversion import add_bpe_tokenizer, argument_parser, cached, download_text, finish, run
 from huggingface_hub import hf_hub_download
 from safetensors import safe_open
 
@@ -27,40 +24,6 @@ CAUSAL_MASKS = (".attn.bias", ".attn.masked_bias")
 
 # llama-quantize has no type for a dense model in these, but writes them tensor by tensor.
 PER_TENSOR = ("MXFP4", "NVFP4")
-
-
-def cached(name: str, make: Callable[[Path], None]) -> Path:
-    """The cache's file `name`. An interrupted `make` leaves nothing under that name."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "qtune" / "gpt2"
-    path = folder / name
-    if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        partial = folder / f"partial-{os.getpid()}-{name}"
-        try:
-            make(partial)
-            partial.rename(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    return path
-
-
-def download_text(name: str) -> str:
-    return Path(hf_hub_download(REPOSITORY, name)).read_text(encoding="utf-8")
-
-
-def add_tokenizer(writer: gguf.GGUFWriter, end_of_text: int) -> None:
-    ids: dict[str, int] = json.loads(download_text("vocab.json"))
-    types = [gguf.TokenType.NORMAL] * len(ids)
-    types[end_of_text] = gguf.TokenType.CONTROL
-    _version_line, *merges = download_text("merges.txt").splitlines()
-
-    writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("gpt-2")
-    writer.add_token_list(sorted(ids, key=ids.__getitem__))
-    writer.add_token_types(types)
-    writer.add_token_merges(merges)
-    writer.add_bos_token_id(end_of_text)
-    writer.add_eos_token_id(end_of_text)
 
 
 def add_weights(writer: gguf.GGUFWriter, layers: int) -> None:
@@ -81,7 +44,7 @@ def add_weights(writer: gguf.GGUFWriter, layers: int) -> None:
 
 
 def convert(path: Path) -> None:
-    config = json.loads(download_text("config.json"))
+    config = json.loads(download_text(REPOSITORY, "config.json"))
     writer = gguf.GGUFWriter(path, "gpt2")
     writer.add_name("GPT-2")
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
@@ -91,22 +54,15 @@ def convert(path: Path) -> None:
     writer.add_feed_forward_length(4 * config["n_embd"])
     writer.add_head_count(config["n_head"])
     writer.add_layer_norm_eps(config["layer_norm_epsilon"])
-    add_tokenizer(writer, config["eos_token_id"])
+    add_bpe_tokenizer(writer, REPOSITORY, "gpt-2", [config["eos_token_id"]])
+    writer.add_bos_token_id(config["eos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
     add_weights(writer, config["n_layer"])
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-
-
-def run(*command: str | Path) -> None:
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-    if done.returncode != 0:
-        raise RuntimeError(f"{command[0]} exited with {done.returncode}:\n{done.stderr[-2000:]}")
+    finish(writer)
 
 
 def unquantized() -> Path:
-    return cached("gpt2-F16.gguf", convert)
+    return cached("gpt2", "gpt2-F16.gguf", convert)
 
 
 def importance_matrix() -> Path:
@@ -114,7 +70,7 @@ def importance_matrix() -> Path:
         run("llama-imatrix", "-m", unquantized(), "-f", CALIBRATION_TEXT, "-o", path,
             "-c", "128", "-b", "128", "--no-ppl")  # fmt: skip
 
-    return cached("imatrix.gguf", measure)
+    return cached("gpt2", "imatrix.gguf", measure)
 
 
 def quantized(kind: str) -> Path:
@@ -125,15 +81,11 @@ def quantized(kind: str) -> Path:
         run("llama-quantize", "--imatrix", importance_matrix(), *overrides, unquantized(), path,
             "Q8_0" if overrides else kind)  # fmt: skip
 
-    return cached(f"gpt2-{kind}.gguf", quantize)
+    return cached("gpt2", f"gpt2-{kind}.gguf", quantize)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("types", nargs="+", type=str.upper, metavar="TYPE")
-    for kind in parser.parse_args().types:
+    for kind in argument_parser(__doc__).parse_args().types:
         print(quantized(kind), flush=True)
 
 
