@@ -1,4 +1,4 @@
-"""Turns `qtune bench --json` into the table and the chart of docs/performance.md.
+"""Turns `qtune bench --json` into a table, and into the chart of docs/performance.md.
 
 bench_report.py docs/performance.svg run1.json run2.json run3.json
 
