@@ -14,6 +14,12 @@ const char *qt_feature_name(enum qt_feature feature) {
         return "avx512vnni";
     case QT_CPU_GFNI:
         return "gfni";
+    case QT_CPU_AVX512BF16:
+        return "avx512bf16";
+    case QT_CPU_AMX_INT8:
+        return "amx-int8";
+    case QT_CPU_AMX_BF16:
+        return "amx-bf16";
     case QT_CPU_NEON:
         return "neon";
     case QT_CPU_SDOT:

@@ -9,6 +9,9 @@ enum qt_feature {
     QT_CPU_AVX512BW = 1 << 2, // with F, DQ and VL
     QT_CPU_AVX512VNNI = 1 << 3,
     QT_CPU_GFNI = 1 << 4,
+    QT_CPU_AVX512BF16 = 1 << 5,
+    QT_CPU_AMX_INT8 = 1 << 6,
+    QT_CPU_AMX_BF16 = 1 << 7,
 
     QT_CPU_NEON = 1 << 8,
     QT_CPU_SDOT = 1 << 9,

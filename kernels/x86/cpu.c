@@ -7,7 +7,9 @@
 enum {
     YMM_STATE = 0x06,
     ZMM_STATE = 0xe6,
-    AVX_VNNI_BIT = 1 << 4, // of EAX in leaf 7, sub-leaf 1
+    // Bits of EAX in leaf 7, sub-leaf 1.
+    AVX_VNNI_BIT = 1 << 4,
+    AVX512_BF16_BIT = 1 << 5,
 };
 
 static bool has_all(unsigned bits, unsigned wanted) {
@@ -29,8 +31,12 @@ uint32_t qt_cpu_features(void) {
         features |= QT_CPU_AVX512BW | (c & bit_AVX512VNNI ? QT_CPU_AVX512VNNI : 0);
     if (c & bit_GFNI)
         features |= QT_CPU_GFNI;
-    if (a >= 1 && __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & AVX_VNNI_BIT))
+    if (a < 1 || !__get_cpuid_count(7, 1, &a, &b, &c, &d))
+        return features;
+    if (a & AVX_VNNI_BIT)
         features |= QT_CPU_AVXVNNI;
+    if (features & QT_CPU_AVX512BW && a & AVX512_BF16_BIT)
+        features |= QT_CPU_AVX512BF16;
     return features;
 }
 
@@ -39,7 +45,7 @@ const struct qt_isa qt_isas[] = {
     {"avx2", QT_CPU_AVX2},
     {"avxvnni", QT_CPU_AVX2 | QT_CPU_AVXVNNI},
     {"avx512bw", QT_CPU_AVX2 | QT_CPU_AVX512BW},
-    {"avx512vnni",
-     QT_CPU_AVX2 | QT_CPU_AVXVNNI | QT_CPU_AVX512BW | QT_CPU_AVX512VNNI | QT_CPU_GFNI},
+    {"avx512vnni", QT_CPU_AVX2 | QT_CPU_AVXVNNI | QT_CPU_AVX512BW | QT_CPU_AVX512VNNI |
+                       QT_CPU_GFNI | QT_CPU_AVX512BF16},
     {NULL, 0},
 };

@@ -36,7 +36,8 @@ static uint32_t features_by_linux(void) {
     const bool avx512 = LISTS(flags, "avx512f", "avx512bw", "avx512dq", "avx512vl");
     return QT_CPU_AVX2 | LISTS(flags, "avx_vnni") * QT_CPU_AVXVNNI |
            LISTS(flags, "gfni") * QT_CPU_GFNI | avx512 * QT_CPU_AVX512BW |
-           (avx512 && LISTS(flags, "avx512_vnni")) * QT_CPU_AVX512VNNI;
+           (avx512 && LISTS(flags, "avx512_vnni")) * QT_CPU_AVX512VNNI |
+           (avx512 && LISTS(flags, "avx512_bf16")) * QT_CPU_AVX512BF16;
 }
 
 static void the_features_are_those_of_the_cpu(void **state) {
