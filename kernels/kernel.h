@@ -27,7 +27,7 @@ struct qt_job {
     const uint8_t *ahead;
     int ahead_lines;
 
-    // A kernel without a panel may take native weights: tiles[0] is then the first of `rows` rows.
+    // For a kernel that reads native weights itself, tiles[0] is the first of `rows` rows.
     int rows;
     size_t row_stride;
 };
@@ -49,6 +49,7 @@ struct qt_kernel {
 
     qt_job_fn *unpack;  // tiles to panel; NULL if multiply reads the tiles themselves
     size_t panel_bytes; // per superblock of all rows; a multiple of 64
+    bool reads_rows;    // `unpack` takes native rows, which are then not transcoded for it
 
     // Without a panel, a job is always `first` and spans the whole of k.
     qt_job_fn *multiply;
