@@ -5,7 +5,7 @@ add_library(qt_dispatch STATIC
   packs/mapping.c packs/pages.c packs/store.c
   plan/budget.c plan/choice.c plan/hold.c plan/load.c plan/neighbours.c plan/plan.c plan/planner.c
   plan/races.c plan/records.c plan/settings.c plan/workload.c
-  support/error.c)
+  support/error.c support/lock.c)
 target_link_libraries(qt_dispatch PUBLIC qt_variants qt_db PkgConfig::HWLOC m)
 
 # Such a build marks its races, and an optimized one never uses them.

@@ -1,6 +1,7 @@
 #include "dispatch/ggml/graph/scratch.h"
 
 #include "dispatch/ggml/process/stats.h"
+#include "dispatch/support/lock.h"
 
 #include <stdlib.h>
 
@@ -14,11 +15,11 @@ static bool allocated(bool succeeded) {
 }
 
 static struct qt_graph_scratch *take_idle(void) {
-    pthread_mutex_lock(&lock);
+    qt_lock(&lock);
     struct qt_graph_scratch *scratch = idle;
     if (scratch)
         idle = scratch->next;
-    pthread_mutex_unlock(&lock);
+    qt_unlock(&lock);
     return scratch;
 }
 
@@ -31,10 +32,10 @@ struct qt_graph_scratch *qt_graph_scratch_take(void) {
 }
 
 void qt_graph_scratch_return(struct qt_graph_scratch *scratch) {
-    pthread_mutex_lock(&lock);
+    qt_lock(&lock);
     scratch->next = idle;
     idle = scratch;
-    pthread_mutex_unlock(&lock);
+    qt_unlock(&lock);
 }
 
 void qt_graph_scratch_trim(void) {

@@ -1,8 +1,8 @@
 #include "dispatch/ggml/host/backends.h"
 
 #include "dispatch/ggml/process/stats.h"
+#include "dispatch/support/lock.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -33,7 +33,7 @@ static struct observed **link_to(const struct ggml_backend_sched *sched) {
 }
 
 void qt_note_callback(const struct ggml_backend_sched *sched, bool has_callback) {
-    pthread_mutex_lock(&lock);
+    qt_lock(&lock);
     struct observed **link = link_to(sched), *known = *link;
     if (known && !has_callback) {
         *link = known->next;
@@ -46,7 +46,7 @@ void qt_note_callback(const struct ggml_backend_sched *sched, bool has_callback)
             qt_count_failed_allocation("the list of schedulers");
         }
     }
-    pthread_mutex_unlock(&lock);
+    qt_unlock(&lock);
 }
 
 struct qt_backends qt_backend_alone(const struct qt_host *host, struct ggml_backend *backend) {
@@ -68,9 +68,9 @@ struct qt_backends qt_backends_of(const struct qt_host *host, struct ggml_backen
         else
             backends.has_others = true;
     }
-    pthread_mutex_lock(&lock);
+    qt_lock(&lock);
     backends.has_callback = lost_a_callback || *link_to(sched);
-    pthread_mutex_unlock(&lock);
+    qt_unlock(&lock);
     return backends;
 }
 
@@ -82,20 +82,20 @@ static struct forecast *forecast_for(const struct ggml_backend *backend) {
 }
 
 int qt_expected_threads(const struct ggml_backend *backend) {
-    pthread_mutex_lock(&lock);
+    qt_lock(&lock);
     const struct forecast *forecast = forecast_for(backend);
     long threads = forecast ? forecast->threads : 0;
-    pthread_mutex_unlock(&lock);
+    qt_unlock(&lock);
     if (threads < 1)
         threads = sysconf(_SC_NPROCESSORS_ONLN);
     return (int)QT_MIN(QT_MAX(threads, 1), MAX_THREADS);
 }
 
 void qt_note_threads(const struct ggml_backend *backend, int threads) {
-    pthread_mutex_lock(&lock);
+    qt_lock(&lock);
     struct forecast *forecast = forecast_for(backend);
     if (!forecast)
         forecast = &forecasts[forecasts_made++ % FORECASTS];
     *forecast = (struct forecast){backend, threads};
-    pthread_mutex_unlock(&lock);
+    qt_unlock(&lock);
 }

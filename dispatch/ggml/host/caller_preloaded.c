@@ -4,9 +4,10 @@
 // loaded, as their addresses are remembered.
 #include "dispatch/ggml/host/caller.h"
 
+#include "dispatch/support/lock.h"
+
 #include <dlfcn.h>
 #include <link.h>
-#include <pthread.h>
 #include <string.h>
 
 // Every ggml has it, beside the functions that the hook stands in for, and the hook has not.
@@ -72,13 +73,13 @@ static struct qt_host *host_in(void *scope) {
     struct qt_ggml found = qt_ggml_bind(scope);
     scope_of(file_at(found.init));
 
-    pthread_mutex_lock(&adding);
+    qt_lock(&adding);
     int index = 0;
     while (index < host_count && hosts[index].ggml.init != found.init)
         index++;
     if (index == host_count && index < MAX_HOSTS)
         hosts[host_count++].ggml = found;
-    pthread_mutex_unlock(&adding);
+    qt_unlock(&adding);
     if (index < MAX_HOSTS)
         return &hosts[index];
     static _Thread_local struct qt_host unlisted;
@@ -135,12 +136,12 @@ static struct qt_caller caller_by_address(const void *address) {
     struct site site = {.begin = (uintptr_t)address};
     const bool in_a_file = dl_iterate_phdr(find_segment, &site);
     site.caller = resolve(file_at(address));
-    pthread_mutex_lock(&adding);
+    qt_lock(&adding);
     if (in_a_file && site.caller.host && host_count < MAX_HOSTS && site_count < MAX_SITES) {
         sites[site_count] = site;
         site_count++;
     }
-    pthread_mutex_unlock(&adding);
+    qt_unlock(&adding);
     return site.caller;
 }
 

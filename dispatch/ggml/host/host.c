@@ -1,9 +1,9 @@
 #include "dispatch/ggml/host/host.h"
 
 #include "dispatch/ggml/process/process.h"
+#include "dispatch/support/lock.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <string.h>
 
 enum verdict { UNPROBED, USABLE, UNKNOWN };
@@ -103,14 +103,14 @@ bool qt_host_usable(struct qt_host *host) {
     static _Thread_local bool probing; // the probe's calls may come back through the hook
     if (atomic_load_explicit(&host->verdict, memory_order_acquire) == UNPROBED && !probing) {
         probing = true;
-        pthread_mutex_lock(&first_use);
+        qt_lock(&first_use);
         if (host->verdict == UNPROBED) {
             const char *fault = probe(host);
             if (fault)
                 qt_log(2, "leaving this ggml alone: %s", fault);
             host->verdict = fault ? UNKNOWN : USABLE;
         }
-        pthread_mutex_unlock(&first_use);
+        qt_unlock(&first_use);
         probing = false;
     }
     return atomic_load_explicit(&host->verdict, memory_order_acquire) == USABLE;
@@ -147,10 +147,10 @@ static struct qt_plan_host identity(const struct qt_host *host, struct ggml_back
 struct qt_planner *qt_host_planner(struct qt_host *host, struct ggml_backend_device *cpu) {
     if (!host->planner) {
         const struct qt_plan_host known = identity(host, cpu);
-        pthread_mutex_lock(&first_use);
+        qt_lock(&first_use);
         if (!host->planner)
             host->planner = qt_planner_load(qt_process_settings(), &known, QT_DB_PEEK);
-        pthread_mutex_unlock(&first_use);
+        qt_unlock(&first_use);
     }
     return host->planner;
 }
