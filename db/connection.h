@@ -6,7 +6,7 @@
 
 #include "db/db.h"
 
-enum { QT_DB_STATEMENTS = 24 }; // more than this folder has
+enum { QT_DB_STATEMENTS = 32 }; // more than this folder has
 
 struct qt_db {
     sqlite3 *sql;

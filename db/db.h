@@ -9,11 +9,12 @@
 // One candidate's result in a race.
 struct qt_db_time {
     const char *candidate;
-    const char *revision; // of a variant's code; for a handoff, the host's id
-    double seconds;       // the median of one whole run; 0 if it failed
-    double spread;        // the median absolute deviation, as a share of the median
-    int samples;          // 0 if it failed
-    const char *failure;  // NULL, or what went wrong, such as "wrong result"
+    const char *revision;  // of a variant's code; for a handoff, the host's id
+    double seconds;        // the median of one whole run; 0 if it failed
+    double spread;         // the median absolute deviation, as a share of the median
+    int samples;           // 0 if it failed
+    const char *failure;   // NULL, or what went wrong, such as "wrong result"
+    double second_seconds; // in the second race, which checks a win; 0 if it had no time there
 };
 
 enum { QT_DB_MAX_SIZES = 8 };
@@ -53,6 +54,23 @@ struct qt_db_limit {
     double value;
     int64_t measured_at;
 };
+
+enum { QT_DB_MAX_FIGURES = 40 };
+
+// What the tuner has concluded about something other than a case, such as a model's speed. A
+// machine has one finding of a kind about a subject.
+struct qt_db_finding {
+    const char *machine, *kind, *subject;
+    const char *revision; // of the code that it holds for
+    const char *note;     // for people, such as the name of a file
+    struct qt_db_size figures[QT_DB_MAX_FIGURES];
+    int figure_count;
+    int64_t measured_at;
+};
+
+// A figure is a whole number from 0 to 2^53, and one that is absent is 0. There must be room.
+int64_t qt_figure(const struct qt_db_finding *finding, const char *name);
+void qt_add_figure(struct qt_db_finding *finding, const char *name, int64_t value);
 
 // What the key of a machine or the id of a host stands for.
 struct qt_db_name {
@@ -94,14 +112,19 @@ bool qt_db_store_race(struct qt_db *db, const struct qt_db_race *race,
                       const struct qt_db_name *machine, const struct qt_db_name *host_or_null);
 bool qt_db_store_limit(struct qt_db *db, const struct qt_db_limit *limit,
                        const struct qt_db_name *machine);
+bool qt_db_store_finding(struct qt_db *db, const struct qt_db_finding *finding,
+                         const struct qt_db_name *machine);
 
 // Visitors get checked rows, whose strings last only for the call. One that returns false ends the
 // walk. A NULL `machine` stands for all. The races of one case come one after another.
 typedef bool qt_race_visitor(const struct qt_db_race *race, void *context);
 typedef bool qt_limit_visitor(const struct qt_db_limit *limit, void *context);
+typedef bool qt_finding_visitor(const struct qt_db_finding *finding, void *context);
 typedef bool qt_name_visitor(const struct qt_db_name *name, void *context);
 
 bool qt_db_races(struct qt_db *db, const char *machine, qt_race_visitor *visit, void *context);
 bool qt_db_limits(struct qt_db *db, const char *machine, qt_limit_visitor *visit, void *context);
+bool qt_db_findings(struct qt_db *db, const char *machine, qt_finding_visitor *visit,
+                    void *context);
 bool qt_db_machines(struct qt_db *db, qt_name_visitor *visit, void *context);
 bool qt_db_hosts(struct qt_db *db, qt_name_visitor *visit, void *context);

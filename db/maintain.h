@@ -24,6 +24,6 @@ struct qt_pruning {
     void *context;
 };
 
-// Removes those times, absurd rows, and the races, machines, limits and hosts that are left
-// without any time.
+// Removes those times, absurd rows, and the races, machines, limits, findings and hosts that are
+// left without any time.
 bool qt_db_prune(struct qt_db *db, const struct qt_pruning *pruning, struct qt_db_totals *totals);

@@ -23,6 +23,11 @@ static bool take_limit(const struct qt_db_limit *limit, void *context) {
     return !merge->output || qt_db_add_limit(merge->output, limit);
 }
 
+static bool take_finding(const struct qt_db_finding *finding, void *context) {
+    const struct merge *merge = context;
+    return !merge->output || qt_db_add_finding(merge->output, finding);
+}
+
 static bool take_name(const struct qt_db_name *name, void *context) {
     struct merge *merge = context;
     merge->totals.machines += name->identity != NULL;
@@ -32,6 +37,7 @@ static bool take_name(const struct qt_db_name *name, void *context) {
 static bool take_all(struct qt_db *input, struct merge *merge) {
     return qt_db_machines(input, take_name, merge) && qt_db_hosts(input, take_name, merge) &&
            qt_db_limits(input, NULL, take_limit, merge) &&
+           qt_db_findings(input, NULL, take_finding, merge) &&
            qt_db_races(input, NULL, take_race, merge);
 }
 

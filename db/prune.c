@@ -22,6 +22,8 @@ static const char remove_the_rest[] =
     "DELETE FROM race WHERE id NOT IN (SELECT race FROM time);"
     "DELETE FROM machine_limit WHERE is_absurd_limit(" QT_LIMIT_COLUMNS ") "
     "OR machine NOT IN (SELECT machine FROM race);"
+    "DELETE FROM finding WHERE is_absurd_finding(" QT_FINDING_COLUMNS ") "
+    "OR machine NOT IN (SELECT machine FROM race);"
     "DELETE FROM machine WHERE has_absurd_text(key, name, identity) "
     "OR key NOT IN (SELECT machine FROM race);"
     "DELETE FROM host WHERE has_absurd_text(id, name) OR id NOT IN (SELECT revision FROM time)";
@@ -54,6 +56,12 @@ static void is_absurd_limit(sqlite3_context *call, int count, sqlite3_value **va
     sqlite3_result_int(call, qt_absurd_in_limit(&limit) != NULL);
 }
 
+static void is_absurd_finding(sqlite3_context *call, int count, sqlite3_value **values) {
+    (void)count;
+    const struct qt_db_finding finding = qt_finding_from(values);
+    sqlite3_result_int(call, qt_absurd_in_finding(&finding) != NULL);
+}
+
 static void has_absurd_text(sqlite3_context *call, int count, sqlite3_value **values) {
     bool absurd = false;
     for (int i = 0; i < count; i++)
@@ -66,6 +74,7 @@ static bool define_functions(struct qt_db *db, const struct qt_pruning *pruning)
            qt_db_define(db, "is_absurd_race", is_absurd_race, NULL) &&
            qt_db_define(db, "is_absurd_time", is_absurd_time, NULL) &&
            qt_db_define(db, "is_absurd_limit", is_absurd_limit, NULL) &&
+           qt_db_define(db, "is_absurd_finding", is_absurd_finding, NULL) &&
            qt_db_define(db, "has_absurd_text", has_absurd_text, NULL);
 }
 

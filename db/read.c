@@ -7,6 +7,7 @@ struct walk {
     union {
         qt_race_visitor *race;
         qt_limit_visitor *limit;
+        qt_finding_visitor *finding;
         qt_name_visitor *name;
     } visit;
     void *context;
@@ -63,6 +64,22 @@ bool qt_db_limits(struct qt_db *db, const char *machine, qt_limit_visitor *visit
     return !db->version ||
            qt_db_walk(db, qt_db_select(db, machine, LIMITS(""), LIMITS("WHERE machine = ?")),
                       take_limit, &(struct walk){db, {.limit = visit}, .context = context});
+}
+
+static bool take_finding(sqlite3_value **values, void *context) {
+    const struct walk *walk = context;
+    const struct qt_db_finding finding = qt_finding_from(values);
+    return qt_db_accept(walk->db, qt_absurd_in_finding(&finding)) &&
+           walk->visit.finding(&finding, walk->context);
+}
+
+bool qt_db_findings(struct qt_db *db, const char *machine, qt_finding_visitor *visit,
+                    void *context) {
+#define FINDINGS(where)                                                                            \
+    "SELECT " QT_FINDING_COLUMNS " FROM finding " where " ORDER BY machine, kind, subject"
+    return db->version < 2 ||
+           qt_db_walk(db, qt_db_select(db, machine, FINDINGS(""), FINDINGS("WHERE machine = ?")),
+                      take_finding, &(struct walk){db, {.finding = visit}, .context = context});
 }
 
 static bool take_name(sqlite3_value **values, void *context) {

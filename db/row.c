@@ -50,27 +50,49 @@ static double real_from(sqlite3_value *value) {
 static const char format_label[] = "format=";
 static const char name_letters[] = "abcdefghijklmnopqrstuvwxyz_";
 
+// Writes "name=value " for each, and returns the length.
+static int print_sizes(const struct qt_db_size *sizes, int count, char *text, size_t room) {
+    int used = *text = '\0';
+    for (int i = 0; i < count; i++)
+        used +=
+            snprintf(text + used, room - used, "%s=%" PRId64 " ", sizes[i].name, sizes[i].value);
+    return used;
+}
+
+// Reads up to `room` of those into zeroed sizes, and returns their number.
+static int parse_sizes(const char **text, struct qt_db_size *sizes, int room) {
+    for (int count = 0;; count++) {
+        const char *at = *text;
+        const size_t length = strspn(at, name_letters);
+        if (count == room || length >= sizeof sizes->name || at[length] != '=' ||
+            !isdigit((unsigned char)at[length + 1]) ||
+            !strncmp(at, format_label, strlen(format_label)))
+            return count;
+        char *end;
+        memcpy(sizes[count].name, at, length);
+        sizes[count].value = strtoll(at + length + 1, &end, 10);
+        if (*end && *end != ' ')
+            return count;
+        *text = end + (*end == ' ');
+    }
+}
+
 void qt_dimensions_text(const struct qt_db_race *race, char text[QT_MAX_DIMENSIONS_TEXT]) {
-    int used = 0;
-    for (int i = 0; i < race->size_count; i++)
-        used += snprintf(text + used, QT_MAX_DIMENSIONS_TEXT - used, "%s=%" PRId64 " ",
-                         race->sizes[i].name, race->sizes[i].value);
+    const int used = print_sizes(race->sizes, race->size_count, text, QT_MAX_DIMENSIONS_TEXT);
     snprintf(text + used, QT_MAX_DIMENSIONS_TEXT - used, "%s%s", format_label, race->format);
+}
+
+void qt_figures_text(const struct qt_db_finding *finding, char text[QT_MAX_FIGURES_TEXT]) {
+    const int used =
+        print_sizes(finding->figures, finding->figure_count, text, QT_MAX_FIGURES_TEXT);
+    text[used - (used > 0)] = '\0';
 }
 
 // A text that qt_dimensions_text cannot have written leaves the race without sizes.
 static void parse_dimensions(const char *text, struct qt_db_race *race) {
-    int count = 0;
-    for (char *end; strncmp(text, format_label, strlen(format_label)) != 0; text = end + 1) {
-        const size_t length = strspn(text, name_letters);
-        if (count == QT_DB_MAX_SIZES || length >= sizeof race->sizes->name || text[length] != '=' ||
-            !isdigit((unsigned char)text[length + 1]))
-            return;
-        memcpy(race->sizes[count].name, text, length);
-        race->sizes[count++].value = strtoll(text + length + 1, &end, 10);
-        if (*end != ' ')
-            return;
-    }
+    const int count = parse_sizes(&text, race->sizes, QT_DB_MAX_SIZES);
+    if (strncmp(text, format_label, strlen(format_label)) != 0)
+        return;
     race->format = text + strlen(format_label);
     race->size_count = count;
 }
@@ -91,10 +113,44 @@ struct qt_db_race qt_race_from(sqlite3_value **values) {
     return race;
 }
 
+struct qt_db_time qt_version1_time_from(sqlite3_value **values) {
+    return (struct qt_db_time){string_from(values[0]),
+                               string_from(values[1]),
+                               real_from(values[2]),
+                               real_from(values[3]),
+                               qt_int_from(values[4]),
+                               string_or_null_from(values[5]),
+                               0};
+}
+
 struct qt_db_time qt_time_from(sqlite3_value **values) {
-    return (struct qt_db_time){string_from(values[0]), string_from(values[1]),
-                               real_from(values[2]),   real_from(values[3]),
-                               qt_int_from(values[4]), string_or_null_from(values[5])};
+    struct qt_db_time time = qt_version1_time_from(values);
+    time.second_seconds = real_from(values[6]);
+    return time;
+}
+
+struct qt_db_finding qt_finding_from(sqlite3_value **values) {
+    struct qt_db_finding finding = {
+        string_from(values[0]), string_from(values[1]), string_from(values[2]),
+        string_from(values[3]), string_from(values[4]), .measured_at = qt_integer_from(values[6])};
+    const char *text = string_from(values[5]);
+    finding.figure_count = parse_sizes(&text, finding.figures, QT_DB_MAX_FIGURES);
+    if (*text)
+        finding.figure_count = -1;
+    return finding;
+}
+
+int64_t qt_figure(const struct qt_db_finding *finding, const char *name) {
+    for (int i = 0; i < finding->figure_count; i++)
+        if (!strcmp(finding->figures[i].name, name))
+            return finding->figures[i].value;
+    return 0;
+}
+
+void qt_add_figure(struct qt_db_finding *finding, const char *name, int64_t value) {
+    struct qt_db_size *figure = &finding->figures[finding->figure_count++];
+    snprintf(figure->name, sizeof figure->name, "%s", name);
+    figure->value = value;
 }
 
 struct qt_db_limit qt_limit_from(sqlite3_value **values) {
@@ -107,18 +163,17 @@ static bool within(double value, double low, double high) {
     return value >= low && value <= high;
 }
 
-static bool has_sound_sizes(const struct qt_db_race *race) {
-    if (!within(race->size_count, 1, QT_DB_MAX_SIZES))
-        return false;
-    for (const struct qt_db_size *at = race->sizes; at < race->sizes + race->size_count; at++)
+static bool are_sound(const struct qt_db_size *sizes, int count, double most) {
+    for (const struct qt_db_size *at = sizes; at < sizes + count; at++)
         if (!*at->name || at->name[strspn(at->name, name_letters)] || !strcmp(at->name, "format") ||
-            !within((double)at->value, 0, INT32_MAX))
+            !within((double)at->value, 0, most))
             return false;
     return true;
 }
 
 const char *qt_absurd_in_race(const struct qt_db_race *race) {
-    if (!has_sound_sizes(race))
+    if (!within(race->size_count, 1, QT_DB_MAX_SIZES) ||
+        !are_sound(race->sizes, race->size_count, INT32_MAX))
         return "shape";
     if (!is_text(race->machine) || !is_text(race->operation) || !is_text(race->format) ||
         !is_text(race->build) || (race->host && !is_text(race->host)))
@@ -133,7 +188,8 @@ const char *qt_absurd_in_race(const struct qt_db_race *race) {
 const char *qt_absurd_in_time(const struct qt_db_time *time) {
     if (!is_text(time->candidate) || !is_text(time->revision))
         return "name";
-    if (!within(time->seconds, time->failure ? 0 : 1e-20, 1e6))
+    if (!within(time->seconds, time->failure ? 0 : 1e-20, 1e6) ||
+        (time->second_seconds && !within(time->second_seconds, 1e-20, 1e6)))
         return "time";
     if (!within(time->spread, 0, 1e3))
         return "spread";
@@ -150,6 +206,16 @@ const char *qt_absurd_in_limit(const struct qt_db_limit *limit) {
     if (!within(limit->value, 1, 1e20))
         return "limit";
     return within((double)limit->measured_at, 1, MAX_DATE) ? NULL : "date";
+}
+
+const char *qt_absurd_in_finding(const struct qt_db_finding *finding) {
+    if (!is_text(finding->machine) || !is_text(finding->kind) || !is_text(finding->subject) ||
+        !is_text(finding->revision) || !is_text(finding->note))
+        return "name";
+    if (!within(finding->figure_count, 0, QT_DB_MAX_FIGURES) ||
+        !are_sound(finding->figures, finding->figure_count, 0x1p53))
+        return "figure";
+    return within((double)finding->measured_at, 1, MAX_DATE) ? NULL : "date";
 }
 
 const char *qt_absurd_in_name(const struct qt_db_name *name) {
@@ -194,8 +260,10 @@ bool qt_time_list_add(struct qt_db *db, struct qt_time_list *list, const struct 
         return qt_db_fail(db, "%s", strerror(ENOMEM));
     char *revision = stpcpy(candidate, time->candidate) + 1;
     failure = strcpy(stpcpy(revision, time->revision) + 1, failure);
-    list->times[list->count++] = (struct qt_db_time){
-        candidate, revision, time->seconds, time->spread, time->samples, *failure ? failure : NULL};
+    list->times[list->count++] =
+        (struct qt_db_time){candidate,           revision,      time->seconds,
+                            time->spread,        time->samples, *failure ? failure : NULL,
+                            time->second_seconds};
     return true;
 }
 

@@ -67,7 +67,18 @@ static const char tables_of_version2[] =
     "  spread REAL NOT NULL,\n"
     "  samples INTEGER NOT NULL,\n"
     "  failure TEXT,\n"
+    "  second_seconds REAL NOT NULL DEFAULT 0,\n"
     "  PRIMARY KEY (race, candidate, revision)\n"
+    ") WITHOUT ROWID;\n"
+    "CREATE TABLE finding (\n"
+    "  machine TEXT NOT NULL,\n"
+    "  kind TEXT NOT NULL,\n"
+    "  subject TEXT NOT NULL,\n"
+    "  revision TEXT NOT NULL,\n"
+    "  note TEXT NOT NULL,\n"
+    "  figures TEXT NOT NULL,\n"
+    "  measured_at INTEGER NOT NULL,\n"
+    "  PRIMARY KEY (machine, kind, subject)\n"
     ") WITHOUT ROWID;\n";
 
 static bool to_version1(struct qt_db *db) {

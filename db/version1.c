@@ -93,7 +93,7 @@ static bool deliver(struct gathering *g) {
 static bool gather(sqlite3_value **values, void *context) {
     struct gathering *g = context;
     const struct qt_db_race race = race_from(values);
-    const struct qt_db_time time = qt_time_from(values + TIME);
+    const struct qt_db_time time = qt_version1_time_from(values + TIME);
     if (!qt_db_accept(g->db, absurd_in(&race, &time)) ||
         (g->list.count && !is_same_race(&race, &g->race) && !deliver(g)))
         return false;
@@ -119,7 +119,7 @@ bool qt_version1_races(struct qt_db *db, const char *machine, qt_race_visitor *v
 static void is_absurd(sqlite3_context *call, int count, sqlite3_value **values) {
     (void)count;
     const struct qt_db_race race = race_from(values);
-    const struct qt_db_time time = qt_time_from(values + TIME);
+    const struct qt_db_time time = qt_version1_time_from(values + TIME);
     sqlite3_result_int(call, absurd_in(&race, &time) != NULL);
 }
 

@@ -45,7 +45,7 @@ static void bind_text(sqlite3_stmt *statement, int index, const char *text) {
 }
 
 static uint64_t hash_of_time(const struct qt_db_time *time) {
-    const double numbers[] = {time->seconds, time->spread, time->samples};
+    const double numbers[] = {time->seconds, time->spread, time->samples, time->second_seconds};
     uint64_t hash = qt_hash_bytes(QT_EMPTY_HASH, numbers, sizeof numbers);
     hash = qt_hash_text(qt_hash_text(hash, time->candidate), time->revision);
     return qt_hash_text(hash, time->failure ? time->failure : "");
@@ -69,8 +69,8 @@ static void identify(const struct qt_db_race *race, const char *dimensions, char
 }
 
 static bool insert_time(struct qt_db *db, const char *race, const struct qt_db_time *time) {
-    sqlite3_stmt *insert =
-        qt_db_statement(db, "REPLACE INTO time (race, " QT_TIME_COLUMNS ") VALUES (?,?,?,?,?,?,?)");
+    sqlite3_stmt *insert = qt_db_statement(db, "REPLACE INTO time (race, " QT_TIME_COLUMNS
+                                               ") VALUES (?,?,?,?,?,?,?,?)");
     if (!insert || !may_store(db, qt_absurd_in_time(time)))
         return false;
     bind_text(insert, 1, race);
@@ -80,6 +80,7 @@ static bool insert_time(struct qt_db *db, const char *race, const struct qt_db_t
     sqlite3_bind_double(insert, 5, time->spread);
     sqlite3_bind_int(insert, 6, time->samples);
     bind_text(insert, 7, time->failure);
+    sqlite3_bind_double(insert, 8, time->second_seconds);
     return qt_db_step(db, insert);
 }
 
@@ -168,6 +169,30 @@ bool qt_db_add_limit(struct qt_db *db, const struct qt_db_limit *limit) {
                      limit);
 }
 
+static bool put_finding(struct qt_db *db, const char *sql, const struct qt_db_finding *finding) {
+    sqlite3_stmt *insert = qt_db_statement(db, sql);
+    if (!insert || !may_store(db, qt_absurd_in_finding(finding)))
+        return false;
+    char figures[QT_MAX_FIGURES_TEXT];
+    qt_figures_text(finding, figures);
+    const char *const texts[] = {finding->machine,  finding->kind, finding->subject,
+                                 finding->revision, finding->note, figures};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+        bind_text(insert, (int)i + 1, texts[i]);
+    sqlite3_bind_int64(insert, 7, finding->measured_at);
+    return qt_db_step(db, insert);
+}
+
+#define INTO_FINDING "INTO finding (" QT_FINDING_COLUMNS ") VALUES (?,?,?,?,?,?,?) "
+
+bool qt_db_add_finding(struct qt_db *db, const struct qt_db_finding *finding) {
+    return put_finding(db,
+                       "INSERT " INTO_FINDING "ON CONFLICT (machine, kind, subject) DO UPDATE SET "
+                       "(revision, note, figures, measured_at) = (?4, ?5, ?6, ?7) "
+                       "WHERE (?7, ?4, ?5, ?6) > (measured_at, revision, note, figures)",
+                       finding);
+}
+
 bool qt_db_add_name(struct qt_db *db, const struct qt_db_name *name) {
     static const char machine[] =
         "INSERT INTO machine (key, name, identity) VALUES (?, ?, ?) ON CONFLICT (key) "
@@ -202,4 +227,10 @@ bool qt_db_store_limit(struct qt_db *db, const struct qt_db_limit *limit,
                        const struct qt_db_name *machine) {
     return qt_db_end(db, qt_db_begin(db) && qt_db_migrate(db) && qt_db_add_name(db, machine) &&
                              put_limit(db, "REPLACE " INTO_LIMIT, limit));
+}
+
+bool qt_db_store_finding(struct qt_db *db, const struct qt_db_finding *finding,
+                         const struct qt_db_name *machine) {
+    return qt_db_end(db, qt_db_begin(db) && qt_db_migrate(db) && qt_db_add_name(db, machine) &&
+                             put_finding(db, "REPLACE " INTO_FINDING, finding));
 }

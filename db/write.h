@@ -11,5 +11,6 @@ bool qt_db_add_race(struct qt_db *db, const struct qt_db_race *race, int64_t *ad
 // Removes every race that another replaces.
 bool qt_db_remove_replaced(struct qt_db *db);
 
-bool qt_db_add_limit(struct qt_db *db, const struct qt_db_limit *limit); // the newer stays
-bool qt_db_add_name(struct qt_db *db, const struct qt_db_name *name);    // the greater stays
+bool qt_db_add_limit(struct qt_db *db, const struct qt_db_limit *limit);       // the newer stays
+bool qt_db_add_finding(struct qt_db *db, const struct qt_db_finding *finding); // likewise
+bool qt_db_add_name(struct qt_db *db, const struct qt_db_name *name);          // the greater stays

@@ -90,12 +90,25 @@ static bool print_measurements(const struct qt_db_race *race, void *printer) {
     return true;
 }
 
+static json_t *sizes_json(const struct qt_db_size *sizes, int count) {
+    json_t *object = json_object();
+    for (int i = 0; i < count; i++)
+        json_object_set_new(object, sizes[i].name, json_integer(sizes[i].value));
+    return object;
+}
+
+static bool print_finding(const struct qt_db_finding *row, void *printer) {
+    return print_row(printer, json_pack("{s:s, s:s, s:s, s:s, s:s, s:o, s:I}", "machine",
+                                        row->machine, "kind", row->kind, "subject", row->subject,
+                                        "revision", row->revision, "note", row->note, "figures",
+                                        sizes_json(row->figures, row->figure_count), "measured_at",
+                                        (json_int_t)row->measured_at));
+}
+
 // CSV has no nesting, so there each time repeats its race.
 static bool print_race(const struct qt_db_race *race, void *context) {
     struct printer *printer = context;
-    json_t *sizes = json_object(), *times = json_array();
-    for (int i = 0; i < race->size_count; i++)
-        json_object_set_new(sizes, race->sizes[i].name, json_integer(race->sizes[i].value));
+    json_t *sizes = sizes_json(race->sizes, race->size_count), *times = json_array();
     char *text = qt_need(json_dumps(sizes, 0));
     json_t *row =
         json_pack("{s:s, s:s, s:s, s:O, s:i, s:s, s:b, s:s?, s:I, s:f}", "machine", race->machine,
@@ -105,10 +118,13 @@ static bool print_race(const struct qt_db_race *race, void *context) {
     if (printer->csv)
         json_object_set_new(row, "sizes", json_string(text));
     for (int i = 0; i < race->time_count; i++) {
+        json_t *time =
+            with_time(printer->csv ? json_copy(row) : json_object(), "candidate", &race->times[i]);
+        json_object_set_new(time, "second_seconds", json_real(race->times[i].second_seconds));
         if (printer->csv)
-            print_row(printer, with_time(json_copy(row), "candidate", &race->times[i]));
+            print_row(printer, time);
         else
-            json_array_append_new(times, with_time(json_object(), "candidate", &race->times[i]));
+            json_array_append_new(times, time);
     }
     json_object_set_new(row, "times", times);
     if (!printer->csv)
@@ -135,13 +151,14 @@ static bool export_json(struct qt_db *db, bool with_races) {
            qt_db_limits(db, NULL, print_limit, start_array(end, "limits", &p)) &&
            qt_db_races(db, NULL, print_measurements, start_array(end, "measurements", &p)) &&
            (!(with_races || qt_db_version(db) > 1) ||
-            qt_db_races(db, NULL, print_race, start_array(end, "races", &p))) &&
+            (qt_db_races(db, NULL, print_race, start_array(end, "races", &p)) &&
+             qt_db_findings(db, NULL, print_finding, start_array(end, "findings", &p)))) &&
            printf("%s\n}\n", end);
 }
 
 static bool export_csv(struct qt_db *db, bool races) {
     puts(races ? "machine,operation,format,sizes,threads,build,optimized,host,measured_at,busy,"
-                 "candidate,revision,seconds,spread,samples,failure"
+                 "candidate,revision,seconds,spread,samples,failure,second_seconds"
                : "machine,format,m,k,experts,threads,n,variant,revision,seconds,spread,samples,"
                  "failure,measured_at");
     return qt_db_races(db, NULL, races ? print_race : print_measurements,

@@ -99,10 +99,13 @@ bool qt_store_race(struct qt_tuning_db *db, const struct qt_case *c,
         const struct qt_peer_info *peer = &harness->peers[result->subject.peer].info;
         if (candidate->is_handoff)
             host = (struct qt_db_name){peer->id, .name = peer->name};
-        times[i] = (struct qt_db_time){
-            candidate->name, candidate->is_handoff ? peer->id : candidate->revision,
-            result->seconds, result->spread,
-            result->samples, *result->failure ? result->failure : NULL};
+        times[i] = (struct qt_db_time){candidate->name,
+                                       candidate->is_handoff ? peer->id : candidate->revision,
+                                       result->seconds,
+                                       result->spread,
+                                       result->samples,
+                                       *result->failure ? result->failure : NULL,
+                                       0};
         if (!*result->failure)
             continue;
         qt_note("%s failed on %s at n=%d and will not be used: %s", candidate->name,
@@ -146,4 +149,11 @@ bool qt_store_limit(struct qt_tuning_db *db, const char *name, int threads, doub
     const struct qt_db_name machine = name_of(&db->harness->machine);
     const struct qt_db_limit limit = {machine.id, name, threads, value, qt_db_now()};
     return value <= 0 || report(db, qt_db_store_limit(db->db, &limit, &machine));
+}
+
+bool qt_store_finding(struct qt_tuning_db *db, struct qt_db_finding *finding) {
+    const struct qt_db_name machine = name_of(&db->harness->machine);
+    finding->machine = machine.id;
+    finding->measured_at = qt_db_now();
+    return report(db, qt_db_store_finding(db->db, finding, &machine));
 }

@@ -28,3 +28,6 @@ bool qt_store_race(struct qt_tuning_db *db, const struct qt_case *c,
 
 bool qt_has_limit(const struct qt_tuning_db *db, const char *name, int threads);
 bool qt_store_limit(struct qt_tuning_db *db, const char *name, int threads, double value);
+
+// Sets the finding's machine and date.
+bool qt_store_finding(struct qt_tuning_db *db, struct qt_db_finding *finding);
