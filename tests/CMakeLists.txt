@@ -17,6 +17,7 @@ function(qtune_test name)
 endfunction()
 
 add_subdirectory(kernels)
+add_subdirectory(attention)
 if(QTUNE_ARCH STREQUAL arm)
   add_subdirectory(arm)
 endif()

@@ -3,6 +3,7 @@ add_library(qt_variant_code OBJECT
 target_compile_options(qt_variant_code PRIVATE ${QTUNE_HASHABLE_CODE})
 
 add_subdirectory(matmul)
+add_subdirectory(attention)
 
 get_target_property(sources qt_variant_code SOURCES)
 add_custom_command(OUTPUT revisions.c

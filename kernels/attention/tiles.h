@@ -1,0 +1,125 @@
+// The float kernels of `tiles`, over the micro-tile of outer.h or of the instruction set.
+//
+// A tile of the cache is packed as floats, in strips: [value / 16][cell][value % 16]. Where words
+// are multiplied from the lanes of a vector, keys are transposed: [cell / 16][value][cell % 16].
+#pragma once
+
+#include "kernels/attention/values.h"
+
+enum { STRIP_WORDS = QT_TILE_CELLS * QT_STRIP, SCORE_WORDS = QT_TILE_CELLS * LANES };
+
+QT_INLINE size_t strip_offset(unsigned value) {
+    return value / QT_STRIP * STRIP_WORDS + value % QT_STRIP;
+}
+
+QT_INLINE void pack_strips(enum qt_cache_type type, const struct qt_cache_tile *tile,
+                           float *packed) {
+    enum { RUN = QT_CACHE_BLOCK / LANES };
+    const struct qt_cache_tile t = *tile;
+    for (int cell = 0; cell < round_up(t.count, MAX_TILE_WIDTH); cell++) {
+        const uint8_t *head = t.cells[cell] + t.offset;
+        float *out = packed + cell * QT_STRIP;
+        int index = 0;
+        for (; index + QT_CACHE_BLOCK <= t.size; index += QT_CACHE_BLOCK) {
+            vfloat values[RUN];
+            load_values(type, head, index, RUN, values);
+            QT_UNROLL
+            for (int i = 0; i < RUN; i++)
+                store(out + index * QT_TILE_CELLS + strip_offset(i * LANES), values[i]);
+        }
+        for (; !qt_is_quantized(type) && index < t.size; index += LANES)
+            store(out + strip_offset(index), load_last_values(type, head, index, t.size));
+    }
+}
+
+#ifdef MULTIPLIES_BY_LANE
+QT_INLINE void pack_transposed(enum qt_cache_type type, const struct qt_cache_tile *tile,
+                               float *packed) {
+    _Static_assert(LANES == 4, "one vector of each cell makes a square");
+    const struct qt_cache_tile t = *tile;
+    for (int first = 0; first < round_up(t.count, MAX_TILE_WIDTH); first += LANES) {
+        float *out = packed + first / QT_STRIP * t.size * QT_STRIP + first % QT_STRIP;
+        for (int index = 0; index < t.size; index += LANES) {
+            vfloat square[LANES];
+            QT_UNROLL
+            for (int i = 0; i < LANES; i++)
+                load_values(type, t.cells[first + i] + t.offset, index, 1, &square[i]);
+            transpose_squares(square);
+            QT_UNROLL
+            for (int i = 0; i < LANES; i++)
+                store(out + (index + i) * QT_STRIP, square[i]);
+        }
+    }
+}
+#endif
+
+// `words` is the length of a key: its values, or their pairs.
+QT_INLINE void score_vectors(int height, const struct qt_attention_panel *panel, int words) {
+    enum { STEP = QT_HEAD_SIZE_STEP / 2 };
+    const int width = tile_width(height), count = panel->cache.count;
+    const size_t stride = (size_t)panel->query_words * LANES;
+    const unsigned pace = qt_prefetch_pace(panel->prefetch, QT_DIV_UP(count, width));
+    for (int first = 0; first < count; first += width) {
+        qt_prefetch_lines(panel->prefetch, pace);
+        struct micro_tile tile;
+        clear_tile(height, &tile);
+        const float *queries = (const float *)panel->queries, *keys = panel->packed;
+#ifdef MULTIPLIES_BY_LANE
+        keys += first / QT_STRIP * words * QT_STRIP + first % QT_STRIP;
+        KEEP_LOOP
+        for (int word = 0; word < words; word++)
+            add_outer_product(height, &tile, queries + word * LANES, stride, keys + word * QT_STRIP,
+                              1);
+#else
+        for (int word = 0; word < words; word += STEP, queries += STEP * LANES) {
+            const float *strip = keys + first * QT_STRIP + strip_offset(word);
+            QT_UNROLL
+            for (int i = 0; i < STEP; i++)
+                add_outer_product(height, &tile, queries + i * LANES, stride, strip + i, QT_STRIP);
+        }
+#endif
+        const vfloat scale = splat(panel->scale);
+        float *const scores = panel->scores + first * LANES;
+        QT_UNROLL
+        for (int v = 0; v < height; v++) {
+            vfloat sums[MAX_TILE_WIDTH];
+            read_tile(height, &tile, v, sums);
+            QT_UNROLL
+            for (int i = 0; i < width; i++)
+                store(scores + v * SCORE_WORDS + i * LANES, sums[i] * scale);
+        }
+    }
+}
+
+// A tile's products are summed from zero, so that rounding errors grow with the number of tiles
+// and not with that of cells.
+QT_INLINE void accumulate_vectors(int height, const struct qt_attention_panel *panel) {
+    const int width = tile_width(height), count = panel->cache.count, size = panel->cache.size;
+    const size_t stride = (size_t)round_up(size, QT_STRIP) * LANES;
+    const unsigned pace = qt_prefetch_pace(panel->prefetch, size / width);
+    for (int first = 0; first < size; first += width) {
+        qt_prefetch_lines(panel->prefetch, pace);
+        struct micro_tile tile;
+        clear_tile(height, &tile);
+        const float *values = (const float *)panel->packed + strip_offset(first);
+        const float *weights = panel->scores;
+        int left = count;
+        do {
+            add_outer_product(height, &tile, weights, SCORE_WORDS, values, 1);
+            weights += LANES;
+            values += QT_STRIP;
+        } while (--left);
+        float *const out = panel->sums + first * LANES;
+        QT_UNROLL
+        for (int v = 0; v < height; v++) {
+            const vfloat decay = load(panel->decays + v * LANES);
+            vfloat sums[MAX_TILE_WIDTH];
+            read_tile(height, &tile, v, sums);
+            QT_UNROLL
+            for (int i = 0; i < width; i++) {
+                float *at = out + v * stride + i * LANES;
+                store(at, add_product(sums[i], decay, load(at)));
+            }
+        }
+    }
+}

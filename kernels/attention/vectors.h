@@ -1,0 +1,98 @@
+// Operations on vectors that follow from those of an instruction set, whose header comes first.
+#pragma once
+
+#include "kernels/attention/types.h"
+
+enum { LEVELS = LANES == 16 ? 4 : LANES == 8 ? 3 : 2 }; // of a reduction across lanes
+
+// A loop that stays a loop, so that its few live values keep their registers.
+#define KEEP_LOOP _Pragma("GCC unroll 1")
+
+// Keeps the compiler from loading the vector again for each of its uses.
+QT_INLINE vfloat in_register(vfloat x) {
+    __asm__("" : "+" VECTOR_REGISTER(x));
+    return x;
+}
+
+QT_INLINE vint lane_numbers(void) {
+    static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return (vint)load(numbers);
+}
+
+QT_INLINE vfloat to_float(vint x) {
+    return __builtin_convertvector(x, vfloat);
+}
+
+QT_INLINE vfloat choose(vint condition, vfloat yes, vfloat no) {
+    return (vfloat)((condition & (vint)yes) | (~condition & (vint)no));
+}
+
+QT_INLINE vfloat magnitude(vfloat x) {
+    return (vfloat)((vint)x & INT32_MAX);
+}
+
+// Adding this to a float below 2^22 rounds it to an integer, which is then in the low bits.
+#define ROUNDER 0x1.8p23f
+
+// Halves the number of vectors, by adding neighbours. After all levels, lane i of the one that is
+// left holds the sum of vector i.
+QT_INLINE void add_neighbours(vfloat *x, int count, int level) {
+    QT_UNROLL
+    for (int i = 0; i < count / 2; i++)
+        x[i] = evens(x[2 * i], x[2 * i + 1], level) + odds(x[2 * i], x[2 * i + 1], level);
+}
+
+// These two give their result in every lane.
+QT_INLINE vfloat sum_of_lanes(vfloat x) {
+    QT_UNROLL
+    for (int level = 0; level < LEVELS; level++)
+        x = evens(x, x, level) + odds(x, x, level);
+    return x;
+}
+
+QT_INLINE vfloat largest_lane(vfloat x) {
+    QT_UNROLL
+    for (int level = 0; level < LEVELS; level++)
+        x = larger(evens(x, x, level), odds(x, x, level));
+    return x;
+}
+
+// Transposes the four words by four that the vectors have in each 16 bytes.
+QT_INLINE void transpose_squares(vfloat x[4]) {
+    const vfloat even_01 = evens(x[0], x[1], 0), odd_01 = odds(x[0], x[1], 0);
+    const vfloat even_23 = evens(x[2], x[3], 0), odd_23 = odds(x[2], x[3], 0);
+    x[0] = evens(even_01, even_23, 0);
+    x[1] = evens(odd_01, odd_23, 0);
+    x[2] = odds(even_01, even_23, 0);
+    x[3] = odds(odd_01, odd_23, 0);
+}
+
+// Lane i of words[w] becomes word w at rows[i] + offset.
+QT_INLINE void load_transposed(const uint8_t *const *rows, size_t offset, vfloat words[4]) {
+    QT_UNROLL
+    for (int i = 0; i < 4; i++)
+        words[i] = load_across(rows + i, offset);
+    transpose_squares(words);
+}
+
+// Whether the vector at value `index` of a head is only half there.
+QT_INLINE bool is_short(int index, int size) {
+    return LANES > QT_HEAD_SIZE_STEP && index + LANES > size;
+}
+
+QT_INLINE int round_up(int count, int unit) {
+    return QT_DIV_UP(count, unit) * unit;
+}
+
+// Calls `function` with a panel's height as a constant, from 1 to `most`, which is at most 6.
+// clang-format off
+#define WITH_HEIGHT(height, most, function, ...) \
+    do { \
+        if ((height) == 1) function(1, __VA_ARGS__); \
+        else if ((height) == 2 || (most) == 2) function(2, __VA_ARGS__); \
+        else if ((height) == 3 || (most) == 3) function(3, __VA_ARGS__); \
+        else if ((height) == 4 || (most) == 4) function(4, __VA_ARGS__); \
+        else if ((height) == 5 || (most) == 5) function(5, __VA_ARGS__); \
+        else function(6, __VA_ARGS__); \
+    } while (0)
+// clang-format on

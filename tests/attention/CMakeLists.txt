@@ -1,0 +1,12 @@
+add_library(attention_scenes STATIC scene.c ../kernels/guarded.c)
+target_link_libraries(attention_scenes PUBLIC qt_variants PkgConfig::CMOCKA)
+
+add_library(attention_suite OBJECT test_variants.c)
+target_link_libraries(attention_suite PUBLIC attention_scenes)
+add_executable(test_attention)
+target_link_libraries(test_attention PRIVATE attention_suite)
+if(QTUNE_SANITIZE STREQUAL thread)
+  set(selection * threads*)
+endif()
+add_test(NAME attention COMMAND test_attention ${selection})
+set_tests_properties(attention PROPERTIES TIMEOUT 900)
