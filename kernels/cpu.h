@@ -10,8 +10,8 @@ enum qt_feature {
     QT_CPU_AVX512VNNI = 1 << 3,
     QT_CPU_GFNI = 1 << 4,
     QT_CPU_AVX512BF16 = 1 << 5,
-    QT_CPU_AMX_INT8 = 1 << 6,
-    QT_CPU_AMX_BF16 = 1 << 7,
+    QT_CPU_AMX_INT8 = 1 << 6, // with AVX512BW and AVX512VNNI
+    QT_CPU_AMX_BF16 = 1 << 7, // with those and AVX512BF16
 
     QT_CPU_NEON = 1 << 8,
     QT_CPU_SDOT = 1 << 9,
@@ -23,6 +23,9 @@ enum qt_feature {
     QT_CPU_POWER9 = 1 << 17,
     QT_CPU_MMA = 1 << 18, // with the rest of ISA 3.1
 };
+
+// A process must ask the operating system before it uses these.
+#define QT_CPU_ON_REQUEST ((uint32_t)QT_CPU_AMX_INT8 | QT_CPU_AMX_BF16)
 
 uint32_t qt_cpu_features(void);
 

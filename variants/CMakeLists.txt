@@ -2,6 +2,7 @@ add_library(qt_variant_code OBJECT
   operation.c random/random.c revision/revision.c threads/team.c threads/workspace.c)
 target_compile_options(qt_variant_code PRIVATE ${QTUNE_HASHABLE_CODE})
 
+add_subdirectory(permission)
 add_subdirectory(matmul)
 add_subdirectory(attention)
 

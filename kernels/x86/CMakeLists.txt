@@ -1,4 +1,4 @@
-target_sources(qt_kernels PRIVATE cpu.c)
+target_sources(qt_kernels PRIVATE cpu.c amx/support.c)
 
 function(add_kernels flags)
   target_sources(qt_kernels PRIVATE ${ARGN})
@@ -15,3 +15,5 @@ add_kernels("${avx2};-mavxvnni" avxvnni_gemv.c avxvnni_panels.c)
 add_kernels("${avx512bw}" avx512bw_gemv.c avx512bw_panels.c)
 add_kernels("${avx512vnni}" avx512vnni_gemv.c avx512vnni_panels.c)
 add_kernels("${avx512vnni};-mgfni" avx512gfni_gemv.c)
+add_kernels("${avx512vnni}" amx/config.c amx/deep.c amx/peak.c amx/standard_16x16.c
+            amx/standard_32x32.c amx/standard_unpack.c)

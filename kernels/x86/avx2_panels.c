@@ -1,6 +1,6 @@
 // AVX2: kernels with a panel, and the peak.
 // clang-format off
-#define SHAPES(X) \
+#define TILE_SIZES(X) \
     X(standard_avx2_16x4, STANDARD, 16, 4)
 // clang-format on
 

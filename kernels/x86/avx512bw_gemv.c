@@ -1,6 +1,6 @@
 // AVX-512 without VNNI: kernels that read packed tiles.
 // clang-format off
-#define SHAPES(X, format) \
+#define TILE_SIZES(X, format) \
     X(gemv_avx512bw_16x1, 16, 1, format) \
     X(gemv_avx512bw_16x2, 16, 2, format) \
     X(gemv_avx512bw_16x4, 16, 4, format) \

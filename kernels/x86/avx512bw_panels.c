@@ -1,6 +1,6 @@
 // AVX-512 without VNNI: kernels with a panel, and the peak.
 // clang-format off
-#define SHAPES(X) \
+#define TILE_SIZES(X) \
     X(standard_avx512bw_32x4, STANDARD, 32, 4) \
     X(standard_avx512bw_32x6, STANDARD, 32, 6)
 // clang-format on

@@ -1,6 +1,6 @@
 // AVX-VNNI: kernels with a panel, and the peak.
 // clang-format off
-#define SHAPES(X) \
+#define TILE_SIZES(X) \
     X(standard_avxvnni_16x3, STANDARD, 16, 3) \
     X(standard_avxvnni_16x4, STANDARD, 16, 4) \
     X(deep_avxvnni_16x4, DEEP, 16, 4)

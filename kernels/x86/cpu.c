@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "kernels/x86/amx/support.h"
+
 enum {
     YMM_STATE = 0x06,
     ZMM_STATE = 0xe6,
@@ -16,7 +18,7 @@ static bool has_all(unsigned bits, unsigned wanted) {
     return (bits & wanted) == wanted;
 }
 
-uint32_t qt_cpu_features(void) {
+static uint32_t vector_features(void) {
     unsigned a, b, c, d, state, state_high;
     if (!__get_cpuid(1, &a, &b, &c, &d) || !has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C))
         return 0;
@@ -40,12 +42,22 @@ uint32_t qt_cpu_features(void) {
     return features;
 }
 
+uint32_t qt_cpu_features(void) {
+    const uint32_t features = vector_features();
+    return features | qt_amx_features(qt_read_amx_report(), features);
+}
+
+enum {
+    ALL_VECTORS = QT_CPU_AVX2 | QT_CPU_AVXVNNI | QT_CPU_AVX512BW | QT_CPU_AVX512VNNI | QT_CPU_GFNI |
+                  QT_CPU_AVX512BF16,
+};
+
 const struct qt_isa qt_isas[] = {
     {"portable", 0},
     {"avx2", QT_CPU_AVX2},
     {"avxvnni", QT_CPU_AVX2 | QT_CPU_AVXVNNI},
     {"avx512bw", QT_CPU_AVX2 | QT_CPU_AVX512BW},
-    {"avx512vnni", QT_CPU_AVX2 | QT_CPU_AVXVNNI | QT_CPU_AVX512BW | QT_CPU_AVX512VNNI |
-                       QT_CPU_GFNI | QT_CPU_AVX512BF16},
+    {"avx512vnni", ALL_VECTORS},
+    {"amx", ALL_VECTORS | QT_CPU_AMX_INT8 | QT_CPU_AMX_BF16},
     {NULL, 0},
 };

@@ -11,10 +11,11 @@
 
 enum {
     MAX_REGISTERS = 16,  // of one stage
-    STREAM_AHEAD = 8192, // bytes; half of it leaves a tenth of the bandwidth unused
+    STREAM_AHEAD = 8192, // bytes; with 4096, a GEMV reads memory a tenth slower
 };
 
-// The arrays are apart from it, so that the compiler sees its constants before it unrolls.
+// The state of one output tile. It only points at the arrays of registers: with them inside, the
+// compiler would not see that its other fields are constants until after it has unrolled the loops.
 struct tile {
     struct weights w;
     int columns;
@@ -33,7 +34,7 @@ QT_INLINE const struct qt_column *column_of(const struct tile *t, int c) {
     return (const struct qt_column *)(t->superblock + c * qt_column_bytes(t->w.scheme));
 }
 
-// Units between two additions to memory.
+// How many units are summed in registers before they are added to the job's sums.
 QT_INLINE size_t period_of(struct qt_x86_scheme s) {
     return s.span == QT_UNIT ? UNITS : QT_DIV_UP(s.span, QT_UNIT);
 }
@@ -186,7 +187,7 @@ QT_INLINE void add_period(struct tile *t, size_t unit, vfloats *restrict sums) {
     }
 }
 
-// Prefetches a unit's eighth of a superblock.
+// Spreads the prefetching of a superblock over its eight units; this is one unit's share.
 QT_INLINE void prefetch(const uint8_t *superblock, size_t bytes, size_t unit) {
     QT_UNROLL
     for (size_t at = 0; at < bytes / UNITS; at += QT_LINE)
@@ -209,7 +210,7 @@ QT_INLINE void multiply(const struct qt_job *job, const struct qt_format *f, enu
     const struct qt_x86_scheme s = t->w.scheme;
     const size_t superblock_bytes = columns * qt_column_bytes(s);
     const size_t tile_superblock_bytes = qt_tile_bytes(f, QT_PACKED, QT_SUPERBLOCK);
-    // One tile after another is one stream, which needs no directions from the job.
+    // A GEMV over single tiles reads memory in order, so it prefetches without the job's `ahead`.
     const bool streams = !unpacked && rows == QT_TILE_ROWS;
     const int depth = job->depth, ahead_lines = streams ? 0 : job->ahead_lines;
     const uint8_t *ahead = job->ahead;
@@ -238,7 +239,7 @@ QT_INLINE void multiply(const struct qt_job *job, const struct qt_format *f, enu
                     prefetch(tiles[0] + t->w.offset + STREAM_AHEAD, tile_superblock_bytes, unit);
                 for (int line = 0; line < ahead_lines; line++, ahead += QT_LINE)
                     __builtin_prefetch(ahead, 0, 2);
-                if (unpacked) // a band's activations outgrow the second-level cache
+                if (unpacked) // a column block's activations outgrow the second-level cache
                     prefetch(t->superblock + 2 * superblock_bytes, superblock_bytes, unit);
                 multiply_unit(t, unit);
             } while (++unit < end);

@@ -103,7 +103,8 @@ QT_INLINE vfloats packed_min(struct rows rows, size_t unit) {
                          2 * rows.first);
 }
 
-// Loaded askew, with the byte first or last in its lane. The load stays inside the record.
+// The load is offset so that the group's byte lands first in each lane, or last if it has a sign to
+// extend. It stays inside the record.
 QT_INLINE vlanes packed_sub(struct rows rows, size_t group) {
     const struct qt_record r = qt_record_of(rows.f, QT_PACKED);
     const uint8_t *bytes =
@@ -113,7 +114,8 @@ QT_INLINE vlanes packed_sub(struct rows rows, size_t group) {
     return load_lanes(bytes) & (r.nibble_subs ? 15 : 255);
 }
 
-// Two sub_mins in halves: of each four groups, pair 0 has 0 and 2, and pair 1 has 1 and 3.
+// Two sub_mins in each lane, as 16-bit integers. Of every four groups, an even pair has the first
+// and the third, and an odd pair the other two.
 QT_INLINE vlanes packed_sub_mins(struct rows rows, int pair) {
     const struct qt_record r = qt_record_of(rows.f, QT_PACKED);
     const vlanes line =

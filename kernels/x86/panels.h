@@ -1,5 +1,5 @@
-// The kernels with a panel: an unpacker for each format, and a multiply for each scheme and shape.
-// The including file defines SHAPES(X) as a list of X(name, STANDARD or DEEP, rows, columns).
+// The kernels with a panel: an unpacker for each format, and a multiply for each scheme and tile.
+// The including file defines TILE_SIZES(X) as a list of X(name, STANDARD or DEEP, rows, columns).
 #pragma once
 
 #include "kernels/x86/describe.h"
@@ -33,11 +33,11 @@ static unpack_fn *const unpackers[] = {QT_FORMATS(UNPACK_ENTRY)};
 #define MULTIPLY(format, name, engine, rows, columns) \
     static void name##_##format(const struct qt_job *job) { multiply(job, &qt_formats[QT_##format], engine, rows, columns, true); }
 #define MULTIPLIES(name, family, rows, columns) family##_SCHEMES(MULTIPLY, name, family##_ENGINE, rows, columns)
-SHAPES(MULTIPLIES)
+TILE_SIZES(MULTIPLIES)
 
 #define ENTRY(format, name, engine, rows, columns) {QT_##format, engine, rows, columns, name##_##format},
 #define ENTRIES(name, family, rows, columns) family##_SCHEMES(ENTRY, name, family##_ENGINE, rows, columns)
-static const struct instance instances[] = {SHAPES(ENTRIES)};
+static const struct instance instances[] = {TILE_SIZES(ENTRIES)};
 // clang-format on
 
 QT_INLINE void unpack_panel(const struct qt_job *job, enum qt_engine engine, int rows) {
@@ -74,5 +74,5 @@ static bool find(const struct qt_format *f, enum qt_engine engine, int rows, int
     bool qt_##name(const struct qt_format *f, struct qt_kernel *out) { \
         return find(f, family##_ENGINE, rows, columns, quantize_##name, unpack_##name, out); \
     }
-SHAPES(LOOKUP)
+TILE_SIZES(LOOKUP)
 // clang-format on

@@ -11,6 +11,8 @@ QT_INLINE int64_t peak(int rounds) {
         for (int i = 0; i < CHAINS; i++) {
 #ifdef VNNI_ENCODING
             sums[i] = add_quads(sums[i], bytes, bytes);
+#elif defined(QT_MODELLED)
+            sums[i] = multiply_pairs(sums[i], bytes);
 #else
             __asm__ volatile("vpmaddubsw %1, %1, %0" : "=v"(sums[i]) : "v"(bytes));
 #endif

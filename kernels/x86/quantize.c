@@ -145,7 +145,7 @@ void qt_quantize_x86(const struct qt_format *f, enum qt_engine engine, int width
                 continue;
             }
             const float *floats = x[c] + start;
-            // Runs of a column are too short for the hardware's prefetcher.
+            // A call reads too little of each column for the hardware's prefetcher to start.
             if (c + 1 < columns)
                 for (int i = 0; i < QT_SUPERBLOCK; i += QT_LINE / sizeof(float))
                     __builtin_prefetch(x[c + 1] + start + i);

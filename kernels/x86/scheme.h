@@ -25,7 +25,8 @@ struct qt_x86_scheme {
     bool moves_signs;
 };
 
-// Folded, Q2_K fits a byte as it is. Q3_K reaches +128, so it is negated and biased by 128.
+// What is added to a weight to make it unsigned. With the sub-scale folded in, Q2_K's weights need
+// nothing. Q3_K's reach +128, so they are negated and then biased by 128.
 QT_INLINE int qt_bias(const struct qt_format *f, enum qt_engine engine) {
     return engine == QT_FOLDED && f->offset ? 128 : f->offset;
 }

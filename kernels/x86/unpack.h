@@ -29,7 +29,7 @@ QT_INLINE void unpack_tail(const struct weights *w, uint8_t *tail, size_t step) 
         store_lanes(tail + (2 + pair) * step, weight_sub_mins(w, 0, pair));
 }
 
-// One instance serves every tile shape: it takes a vector of rows at a time.
+// One instance serves every size of tile: it takes a vector of rows at a time.
 QT_INLINE void unpack(const struct qt_job *job, const struct qt_format *f, enum qt_engine engine,
                       int rows) {
     const size_t step = rows * sizeof(uint32_t);

@@ -16,8 +16,12 @@ typedef int32_t vsigned __attribute__((vector_size(4 * LANES)));
 typedef uint16_t vhalves __attribute__((vector_size(4 * LANES)));
 typedef float vfloats __attribute__((vector_size(4 * LANES)));
 
-// Ends the computing of `value` here. GCC would put it off until its next use, and spill.
+// Makes the compiler compute `value` here. GCC would put that off until its next use, and spill.
+#ifdef QT_MODELLED
+#define QT_SETTLE(value) (void)(value)
+#else
 #define QT_SETTLE(value) __asm__ volatile("" : "+v"(value))
+#endif
 
 QT_INLINE vlanes load_lanes(const void *p) {
     vlanes v;
@@ -66,8 +70,16 @@ QT_INLINE vlanes look_up(vlanes table, vlanes indices) {
     return (vlanes)VECTOR(shuffle_epi8)((vinteger)table, (vinteger)indices);
 }
 
+#if defined(VNNI_ENCODING) && defined(QT_MODELLED)
+QT_INLINE vlanes add_quads(vlanes sum, vlanes unsigned_bytes, vlanes signed_bytes) {
+    return (vlanes)VNNI(dpbusd)((vinteger)sum, (vinteger)unsigned_bytes, (vinteger)signed_bytes);
+}
+
+QT_INLINE vlanes add_quads_at(vlanes sum, vlanes unsigned_bytes, const int8_t *quad) {
+    return add_quads(sum, unsigned_bytes, all_lanes(qt_load32(quad)));
+}
+#elif defined(VNNI_ENCODING)
 // The VNNI instructions are spelled out: around their intrinsics GCC copies every accumulator.
-#ifdef VNNI_ENCODING
 QT_INLINE vlanes add_quads(vlanes sum, vlanes unsigned_bytes, vlanes signed_bytes) {
     __asm__ volatile(VNNI_ENCODING "vpdpbusd %2, %1, %0"
                      : "+v"(sum)
@@ -84,13 +96,13 @@ QT_INLINE vlanes add_quads_at(vlanes sum, vlanes unsigned_bytes, const int8_t *q
                      : "v"(unsigned_bytes), "m"(*(const int8_t(*)[4])quad));
     return sum;
 }
+#endif
 
 QT_INLINE vlanes add_halves(vlanes sum, vlanes a, vlanes b) {
+#if defined(VNNI_ENCODING) && !defined(QT_MODELLED)
     __asm__ volatile(VNNI_ENCODING "vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
-}
 #else
-QT_INLINE vlanes add_halves(vlanes sum, vlanes a, vlanes b) {
     return sum + multiply_halves(a, b);
-}
 #endif
+}

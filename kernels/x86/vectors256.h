@@ -7,13 +7,14 @@ typedef __m256i vinteger;
 #define VECTOR(name) _mm256_##name
 #ifdef __AVXVNNI__
 #define VNNI_ENCODING "%{vex%} "
+#define VNNI(name) _mm256_##name##_avx_epi32
 #endif
 
 QT_INLINE __m256 load_float16s(const void *p) {
     return _mm256_cvtph_ps(_mm_loadu_si128(p));
 }
 
-// Bytes that are halves once shifted left by 7.
+// E4M3 scales, which read as IEEE halves once they are shifted left by 7.
 QT_INLINE __m256 load_float8s(const void *p) {
     return _mm256_cvtph_ps(_mm_slli_epi16(_mm_cvtepu8_epi16(_mm_loadl_epi64(p)), 7));
 }

@@ -7,13 +7,14 @@ typedef __m512i vinteger;
 #define VECTOR(name) _mm512_##name
 #ifdef __AVX512VNNI__
 #define VNNI_ENCODING ""
+#define VNNI(name) _mm512_##name##_epi32
 #endif
 
 QT_INLINE __m512 load_float16s(const void *p) {
     return _mm512_cvtph_ps(_mm256_loadu_si256(p));
 }
 
-// Bytes that are halves once shifted left by 7.
+// E4M3 scales, which read as IEEE halves once they are shifted left by 7.
 QT_INLINE __m512 load_float8s(const void *p) {
     return _mm512_cvtph_ps(_mm256_slli_epi16(_mm256_cvtepu8_epi16(_mm_loadu_si128(p)), 7));
 }

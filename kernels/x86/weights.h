@@ -3,8 +3,7 @@
 // A superblock of a panel is slots of one vector for each vector of rows:
 //
 //     8 units   8 quads, then the factors of the unit's two halves or its scale and min
-//     tail      scale, min, pairs of sub_mins                    (with one scale for the
-//     superblock)
+//     tail      scale, min, pairs of sub_mins, for formats with one scale per superblock
 #pragma once
 
 #include "kernels/x86/packed.h"
@@ -38,7 +37,7 @@ QT_INLINE int superblock_slots(struct qt_x86_scheme s) {
                                                            : 1);
 }
 
-// The tail counts as unit 8.
+// The slots of the tail are addressed as those of a ninth unit.
 QT_INLINE size_t slot_offset(const struct weights *w, size_t unit, int slot, int v) {
     return ((unit * unit_slots(w->scheme) + slot) * w->vectors + v) * sizeof(vlanes);
 }
@@ -72,8 +71,8 @@ QT_INLINE vlanes in_both_halves(vlanes v) {
     return v << 16 | (v & 0xffff);
 }
 
-// sub * value, or with an offset 128 - sub * value. Two codes are multiplied as one half: the
-// borrows between them cancel, since each result is a byte.
+// sub * value, or with an offset 128 - sub * value. One 16-bit multiply serves two codes: each
+// result ends between 0 and 255, so nothing carries from the low byte into the high one.
 QT_INLINE vlanes folded_quad(struct rows rows, size_t unit, int quad) {
     const vhalves codes = (vhalves)packed_codes(rows, unit, quad, 0);
     const vhalves sub = (vhalves)in_both_halves(packed_sub(rows, 2 * unit + quad / 4));

@@ -290,11 +290,13 @@ static void stall_and_multiply(const struct qt_job *job) {
     real.multiply(job);
 }
 
+static qt_matmul_run_fn *real_run;
+
 static void drive_and_sign_off(const struct qt_matmul_variant *variant,
                                const struct qt_matmul_problem *problem,
                                struct qt_workspace *workspace, int ith, int nth) {
     stalled = false;
-    qt_matmul_drive(variant, problem, workspace, ith, nth);
+    real_run(variant, problem, workspace, ith, nth);
     team.threads_at_work--;
 }
 
@@ -302,6 +304,7 @@ static void drive_and_sign_off(const struct qt_matmul_variant *variant,
 TEST_EACH_VARIANT(the_others_take_over_from_a_stalled_thread) {
     real = *s->kernel;
     s->kernel->multiply = stall_and_multiply;
+    real_run = s->variant.run;
     s->variant.run = drive_and_sign_off;
     const int shapes[][2] = {{16 * real.rows, 1}, {1, 16 * real.columns}};
     for (size_t i = 0; i < QT_COUNT(shapes); i++) {

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/x86/amx/support.h"
 #include "tests/kernels/harness.h"
 #include "tests/support/unit.h"
 #include "variants/matmul/peak.h"
@@ -34,10 +35,15 @@ static uint32_t features_by_linux(void) {
     if (!LISTS(flags, "avx2", "fma", "f16c"))
         return 0;
     const bool avx512 = LISTS(flags, "avx512f", "avx512bw", "avx512dq", "avx512vl");
+    const bool vnni = avx512 && LISTS(flags, "avx512_vnni");
+    const bool bf16 = avx512 && LISTS(flags, "avx512_bf16");
+    // A sandbox may list AMX and still withhold it.
+    const bool tiles = vnni && qt_read_amx_report().supported >> QT_TILE_DATA_STATE & 1;
     return QT_CPU_AVX2 | LISTS(flags, "avx_vnni") * QT_CPU_AVXVNNI |
            LISTS(flags, "gfni") * QT_CPU_GFNI | avx512 * QT_CPU_AVX512BW |
-           (avx512 && LISTS(flags, "avx512_vnni")) * QT_CPU_AVX512VNNI |
-           (avx512 && LISTS(flags, "avx512_bf16")) * QT_CPU_AVX512BF16;
+           vnni * QT_CPU_AVX512VNNI | bf16 * QT_CPU_AVX512BF16 |
+           (tiles && LISTS(flags, "amx_int8")) * QT_CPU_AMX_INT8 |
+           (tiles && bf16 && LISTS(flags, "amx_bf16")) * QT_CPU_AMX_BF16;
 }
 
 static void the_features_are_those_of_the_cpu(void **state) {

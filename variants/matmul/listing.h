@@ -21,6 +21,7 @@ struct qt_matmul_listing {
     uint32_t layouts; // QT_BIT of each
     int depth, stack, min_columns, max_columns;
     uint32_t outdone_by;
+    qt_matmul_run_fn *run; // for a kernel that needs more around it than the driver; else NULL
 };
 
 // The first row that fits the format, the layout and n, and whose variant applies, is the default.

@@ -48,7 +48,7 @@ static void add(const struct qt_matmul_listing *listing, enum qt_layout layout,
                                     .layout = layout,
                                     .depth = listing->depth,
                                     .stack = QT_MAX(listing->stack, 1),
-                                    .run = qt_matmul_drive};
+                                    .run = listing->run ? listing->run : qt_matmul_drive};
     (void)snprintf(v->candidate.name, sizeof v->candidate.name, "%s%s-%s",
                    selection == ONLY_GRIDS ? "grid-" : "", listing->name,
                    qt_hold_name(v->candidate.hold));

@@ -1,8 +1,11 @@
 // The x86-64 variants and their untuned defaults.
 #include "kernels/x86/x86.h"
 #include "kernels/portable/portable.h"
+#include "kernels/x86/amx/amx.h"
+#include "variants/matmul/driver.h"
 #include "variants/matmul/listing.h"
 #include "variants/matmul/peak.h"
+#include "variants/permission/permission.h"
 
 enum {
     AVX2 = QT_CPU_AVX2,
@@ -10,7 +13,32 @@ enum {
     AVX512BW = AVX2 | QT_CPU_AVX512BW,
     AVX512 = AVX512BW | QT_CPU_AVX512VNNI,
     AVX512_GFNI = AVX512 | QT_CPU_GFNI,
+    AMX = AVX2 | QT_CPU_AMX_INT8,
 };
+
+// Configuring the tiles takes some 200 cycles, so it is done once for a whole run.
+static void drive_on_tiles(int depth, const struct qt_matmul_variant *variant,
+                           const struct qt_matmul_problem *problem, struct qt_workspace *workspace,
+                           int ith, int nth) {
+    struct qt_tile_config found;
+    qt_request_features();
+    qt_configure_tiles(depth, &found);
+    qt_matmul_drive(variant, problem, workspace, ith, nth);
+    qt_restore_tiles(&found);
+}
+
+static void drive_standard_amx(const struct qt_matmul_variant *variant,
+                               const struct qt_matmul_problem *problem,
+                               struct qt_workspace *workspace, int ith, int nth) {
+    drive_on_tiles(qt_standard_amx_depth(&qt_formats[problem->format]), variant, problem, workspace,
+                   ith, nth);
+}
+
+static void drive_deep_amx(const struct qt_matmul_variant *variant,
+                           const struct qt_matmul_problem *problem, struct qt_workspace *workspace,
+                           int ith, int nth) {
+    drive_on_tiles(QT_DEEP_AMX_DEPTH, variant, problem, workspace, ith, nth);
+}
 
 #define PACKED QT_BIT(QT_PACKED)
 #define EITHER QT_PACKED_OR_NATIVE
@@ -20,6 +48,9 @@ enum {
 #define SHORT(layouts) layouts, .depth = 512, .stack = 1, .min_columns = 8
 #define LONG(layouts, depth_, stack_)                                                              \
     layouts, .depth = (depth_), .stack = (stack_), .min_columns = 32
+// Tiles use activations up faster than the third-level cache delivers them, so a stack is tall.
+#define TALL(family, layouts, depth_, stack_)                                                      \
+    layouts, .depth = (depth_), .stack = (stack_), .min_columns = 8, .run = drive_##family##_amx
 #define BEFORE_VNNI .outdone_by = QT_CPU_AVX512VNNI
 
 const struct qt_matmul_listing qt_matmul_listings[] = {
@@ -63,6 +94,15 @@ const struct qt_matmul_listing qt_matmul_listings[] = {
     {"deep/avx512vnni/48x4k512", AVX512, QT_KERNEL(qt_deep_avx512vnni_48x4), SHORT(PACKED)},
     {"deep/avx512vnni/32x6k4096", AVX512, QT_KERNEL(qt_deep_avx512vnni_32x6),
      LONG(EITHER, 4096, 2)},
+
+    {"standard/amx/16x16k1024", AMX, QT_KERNEL(qt_standard_amx_16x16),
+     TALL(standard, PACKED, 1024, 8)},
+    {"standard/amx/16x16k4096", AMX, QT_KERNEL(qt_standard_amx_16x16),
+     TALL(standard, EITHER, 4096, 4)},
+    {"standard/amx/32x32k2048", AMX, QT_KERNEL(qt_standard_amx_32x32),
+     TALL(standard, EITHER, 2048, 4)},
+    {"deep/amx/32x32k1024", AMX, QT_KERNEL(qt_deep_amx_32x32), TALL(deep, PACKED, 1024, 8)},
+    {"deep/amx/32x32k2048", AMX, QT_KERNEL(qt_deep_amx_32x32), TALL(deep, EITHER, 2048, 4)},
     {0},
 };
 
@@ -81,7 +121,8 @@ static bool is_nvfp4(enum qt_format_id f) {
     return f == QT_NVFP4;
 }
 
-// Measured on Zen 5, and the avx512bw rows on Skylake.
+// Measured on Zen 5, and the avx512bw rows on Skylake. The amx rows are modelled: they draw level
+// with VNNI at 9 to 13 columns, and start at twice that.
 const struct qt_matmul_default qt_matmul_defaults[] = {
     {"gemv/avx512gfni/16x1", QT_PACKED, 0, 1},
     {"gemv/avx512vnni/16x1", QT_PACKED, 0, 1},
@@ -91,6 +132,8 @@ const struct qt_matmul_default qt_matmul_defaults[] = {
     {"gemv/avx512vnni/32x4", QT_PACKED, 0, 12},
     {"gemv/avx512vnni/16x8", QT_PACKED, is_k_quant, 16},
     {"gemv/avx512vnni/32x4", QT_PACKED, 0, 24},
+    {"deep/amx/32x32k2048", QT_PACKED, 0, 0},
+    {"standard/amx/32x32k2048", QT_PACKED, 0, 0},
     {"deep/avx512vnni/48x4k512", QT_PACKED, 0, 96},
     {"gemv/avx512vnni/32x4", QT_PACKED, unpacks_quickly, 48},
     {"standard/avx512vnni/48x4k512", QT_PACKED, 0, 96},
@@ -114,6 +157,8 @@ const struct qt_matmul_default qt_matmul_defaults[] = {
     {"standard/avx2/16x4k2048", QT_PACKED, 0, 0},
 
     {QT_HANDOFF_VECDOT, QT_NATIVE, 0, 47}, // ggml's tiled product still wins at 32
+    {"deep/amx/32x32k2048", QT_NATIVE, 0, 0},
+    {"standard/amx/32x32k2048", QT_NATIVE, 0, 0},
     {"deep/avx512vnni/32x6k4096", QT_NATIVE, 0, 0},
     {"standard/avx512vnni/48x4k512", QT_NATIVE, 0, 96},
     {"standard/avx512vnni/32x6k4096", QT_NATIVE, 0, 0},
@@ -125,9 +170,19 @@ const struct qt_matmul_default qt_matmul_defaults[] = {
     {0},
 };
 
+static int64_t peak_on_tiles(void) {
+    struct qt_tile_config found;
+    qt_configure_tiles(QT_DEEP_AMX_DEPTH, &found);
+    const int64_t multiply_adds = qt_peak_amx(1 << 15);
+    qt_restore_tiles(&found);
+    return multiply_adds;
+}
+
 int64_t qt_matmul_peak_loop(uint32_t allowed) {
     const uint32_t usable = allowed & qt_cpu_features();
     const int rounds = 1 << 19;
+    if (usable & qt_granted_features() & QT_CPU_AMX_INT8)
+        return peak_on_tiles();
     if ((usable & AVX512) == AVX512)
         return qt_peak_avx512vnni(rounds);
     if ((usable & AVXVNNI) == AVXVNNI)

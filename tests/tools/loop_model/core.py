@@ -138,7 +138,11 @@ def _trace(target: Target, arguments: Sequence[str]) -> tuple[list[Trace], list[
 
 def list_kernels(target: Target) -> list[Kernel]:
     """Every kernel of the registry that runs on the target's CPU."""
-    rows = [line.split() for line in output_of([*_qemu(target), target.probe, "list"]).splitlines()]
+    return parse_kernels(output_of([*_qemu(target), target.probe, "list"]))
+
+
+def parse_kernels(listing: str) -> list[Kernel]:
+    rows = [line.split() for line in listing.splitlines()]
     return [Kernel(r[0], r[1], r[2], int(r[3]), int(r[4]), int(r[5])) for r in rows]
 
 

@@ -19,9 +19,13 @@ static _Alignas(64) uint8_t weights[OPERAND_BYTES], panel[OPERAND_BYTES], column
 static _Alignas(64) float sums[QT_MAX_COLUMNS * QT_MAX_TILES * QT_TILE_ROWS];
 
 // Each call opens or closes a piece.
+#ifdef __x86_64__
+void loop_probe_mark(void); // in x86_steps.c
+#else
 __attribute__((noinline)) static void loop_probe_mark(void) {
     __asm__ volatile("" ::: "memory");
 }
+#endif
 
 static _Noreturn void fail(const char *what, const char *detail) {
     fprintf(stderr, "loop_probe: %s: %s\n", what, detail);

@@ -1,0 +1,19 @@
+// The int8 tile product, back to back on independent tiles.
+#include "kernels/x86/amx/amx.h"
+#include "kernels/x86/amx/instructions.h"
+
+int64_t qt_peak_amx(int rounds) {
+    enum { CHAINS = 4 };
+    // Zeros would draw less power than real operands, and so could run at a higher clock.
+    uint8_t bytes[QT_TMM_ROWS * QT_TMM_ROW_BYTES];
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (uint8_t)(i * 37);
+    tile_load(QT_TMM_A, bytes, QT_TMM_ROW_BYTES);
+    tile_load(QT_TMM_B, bytes, QT_TMM_ROW_BYTES);
+    for (int round = 0; round < rounds; round++) {
+        QT_UNROLL
+        for (int c = 0; c < CHAINS; c++)
+            tile_dot_signed(QT_TMM_C + c, QT_TMM_A, QT_TMM_B);
+    }
+    return (int64_t)rounds * CHAINS * QT_TMM_ROWS * QT_TMM_ROWS * QT_DEEP_AMX_DEPTH;
+}

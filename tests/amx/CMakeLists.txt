@@ -1,0 +1,18 @@
+add_test(NAME amx_variants_can_fail COMMAND test_modelled_variants */amx/* Q8_0 one_hot*)
+set_tests_properties(amx_variants_can_fail PROPERTIES
+  ENVIRONMENT AMX_MODEL=wrong PASS_REGULAR_EXPRESSION "amx/[^\n]* on Q8_0.*row 0 of column 0")
+
+# Each suite is built twice: on the model, and with the real instructions for a CPU that has them.
+file(STRINGS /proc/cpuinfo cpu_flags REGEX ^flags LIMIT_COUNT 1)
+foreach(suite instructions process)
+  modelled_suite(amx_${suite} test_${suite}.c)
+  target_include_directories(test_modelled_amx_${suite} BEFORE PRIVATE ../x86_model/include)
+  add_test(NAME amx_${suite} COMMAND test_modelled_amx_${suite})
+  add_executable(test_amx_${suite} test_${suite}.c)
+  target_link_libraries(test_amx_${suite} PRIVATE kernel_harness)
+  if(cpu_flags MATCHES amx_int8)
+    add_test(NAME amx_real_${suite} COMMAND test_amx_${suite})
+  endif()
+endforeach()
+
+add_subdirectory(../tools/loop_model loop_model)

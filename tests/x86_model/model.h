@@ -1,0 +1,16 @@
+// A machine with AVX-512 and AMX, for tests on one without. AMX_MODEL in the environment gives it a
+// fault:
+//
+//     absent     the CPU has no AMX
+//     no-xcr0    the operating system leaves the tile registers off
+//     sandbox    arch_prctl knows nothing of them
+//     refusing   arch_prctl offers tile data, and refuses the request
+//     wrong      signed products come out one too large
+#pragma once
+
+#include <stdbool.h>
+
+bool model_has_fault(const char *name);
+
+// Whether Linux has granted this process tile data.
+bool model_is_permitted(void);

@@ -1,0 +1,5 @@
+if(QTUNE_ARCH STREQUAL x86)
+  target_sources(qt_variant_code PRIVATE x86.c)
+else()
+  target_sources(qt_variant_code PRIVATE unneeded.c)
+endif()
