@@ -39,6 +39,7 @@ struct qt_candidate {
     char revision[48]; // changes with the variant's code; see variants/revision/revision.h
     bool is_handoff;
     enum qt_hold hold;
+    bool precise;      // it multiplies activations as they are, in fp32, as BLAS does
     uint32_t features; // of the CPU, that it needs
     // A candidate is right at every n. These three only say where it is not worth timing.
     int min_n, max_n;             // a max_n of 0 is no limit
@@ -61,6 +62,7 @@ struct qt_operands {
     const void *stored; // the large operand, which a small n reads from memory
     const void *input;
     float *output; // n columns of output_rows floats
+    bool precise;  // the candidate that runs is, and so the reference must be too
 };
 
 // One output as the float64 reference gives it, and how far a result may be from that.
