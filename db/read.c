@@ -1,4 +1,6 @@
 // Walks over the tables. No row reaches a visitor unchecked.
+#include <stdio.h>
+
 #include "db/row.h"
 #include "db/version1.h"
 
@@ -38,15 +40,33 @@ static bool take_race(sqlite3_value **values, void *context) {
     return !race.time_count || walk->visit.race(&race, walk->context);
 }
 
+// A text that sorts cases as people expect: by format, sizes, threads, and then the last size.
+static void case_order(sqlite3_context *call, int count, sqlite3_value **values) {
+    (void)count;
+    const struct qt_db_race race = qt_race_from(values);
+    char key[QT_MAX_DIMENSIONS_TEXT];
+    int used = snprintf(key, sizeof key, "%.*s", QT_MAX_TEXT, race.size_count ? race.format : "");
+    for (int i = 0; i < race.size_count; i++)
+        used +=
+            snprintf(key + used, sizeof key - used, " %010d %010lld",
+                     i + 1 == race.size_count ? race.threads : 0, (long long)race.sizes[i].value);
+    sqlite3_result_text(call, key, -1, SQLITE_TRANSIENT);
+}
+
 bool qt_db_races(struct qt_db *db, const char *machine, qt_race_visitor *visit, void *context) {
     if (db->version < 2)
         return !db->version || qt_version1_races(db, machine, visit, context);
-#define RACES(where)                                                                               \
-    "SELECT " QT_RACE_COLUMNS ", id FROM race " where                                              \
-    " ORDER BY machine, operation, dimensions, threads, measured_at, id"
+#define RACES(where, order)                                                                        \
+    "SELECT " QT_RACE_COLUMNS ", id FROM race " where " ORDER BY machine, operation, " order       \
+    "dimensions, threads, measured_at, id"
     struct walk walk = {db, {.race = visit}, .context = context};
-    const bool ok = qt_db_walk(db, qt_db_select(db, machine, RACES(""), RACES("WHERE machine = ?")),
-                               take_race, &walk);
+    // One machine's races come in the order of the index, which needs no sorting.
+    const bool ok =
+        (machine || qt_db_define(db, "case_order", case_order, NULL)) &&
+        qt_db_walk(db,
+                   qt_db_select(db, machine, RACES("", "case_order(" QT_RACE_COLUMNS "), "),
+                                RACES("WHERE machine = ?", "")),
+                   take_race, &walk);
     qt_time_list_free(&walk.list);
     return ok;
 }

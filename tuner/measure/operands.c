@@ -43,7 +43,8 @@ bool qt_operands_prepare(struct qt_trial_operands *last, const struct qt_trial *
     if (!qt_operands_serve(last, trial)) {
         const size_t bytes = operation->stored_bytes(shape, QT_HOLD_NATIVE);
         void *stored = renew(operands->stored, bytes);
-        *operands = (struct qt_operands){*shape, 0, stored, operands->input, operands->output};
+        *operands =
+            (struct qt_operands){*shape, 0, stored, operands->input, .output = operands->output};
         struct qt_model_error error;
         if (!trial->weights) {
             operation->make_stored(shape, stored);
