@@ -4,6 +4,7 @@
 #include "dispatch/qtune.h"
 #include "tests/dispatch/require.h"
 #include "variants/matmul/reference.h"
+#include "variants/random/random.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +14,7 @@ qt_matmul_run_fn __real_qt_matmul_drive, __wrap_qt_matmul_drive;
 void __wrap_qt_matmul_drive(const struct qt_matmul_variant *variant,
                             const struct qt_matmul_problem *problem, struct qt_workspace *workspace,
                             int ith, int nth) {
-    puts(variant->name);
+    puts(variant->candidate.name);
     __real_qt_matmul_drive(variant, problem, workspace, ith, nth);
 }
 

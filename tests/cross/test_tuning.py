@@ -51,14 +51,16 @@ def variants():
 
 
 def test_every_vector_variant_was_verified_and_timed(database, variants):
-    assert query(database, "SELECT variant, failure FROM measurement WHERE failure NOT NULL") == []
-    timed = query(database, "SELECT variant FROM measurement WHERE seconds > 0")
+    assert query(database, "SELECT candidate, failure FROM time WHERE failure NOT NULL") == []
+    timed = query(database, "SELECT candidate FROM time WHERE seconds > 0")
     assert {name for (name,) in timed} >= variants
 
 
 def test_each_variant_is_dispatched_when_its_rows_win(database, variants):
     for winner in sorted(variants):
-        edit = "UPDATE measurement SET spread = 0, seconds = IIF(variant = ?, 0.001, 0.01)"
+        edit = "UPDATE time SET spread = 0, seconds = IIF(candidate = ?, 0.001, 0.01)"
         query(database, edit, winner)
-        case = query(database, "SELECT format, m, k, n FROM measurement WHERE variant = ?", winner)
-        assert emulate("tests/cross/dispatch_once", database, *case[0]).split() == [winner]
+        cases = "SELECT dimensions FROM race JOIN time ON race = id WHERE candidate = ?"
+        case = dict(part.split("=") for part in query(database, cases, winner)[0][0].split())
+        arguments = [case[name] for name in ("format", "m", "k", "n")]
+        assert emulate("tests/cross/dispatch_once", database, *arguments).split() == [winner]

@@ -4,13 +4,12 @@ if(QTUNE_SANITIZE MATCHES thread)
 endif()
 
 add_library(qt_test_db STATIC files.c)
-target_link_libraries(qt_test_db PUBLIC qt_db qt_test_child)
+target_link_libraries(qt_test_db PUBLIC qt_dispatch qt_test_child)
+target_compile_definitions(qt_test_db PUBLIC QT_VERSION_1="${CMAKE_CURRENT_SOURCE_DIR}/version1.db")
 
 foreach(suite schema topology)
   qtune_test(db_${suite} SOURCES test_${suite}.c LIBRARIES qt_test_db)
 endforeach()
-target_compile_definitions(test_db_schema PRIVATE
-  QT_VERSION_1="${CMAKE_CURRENT_SOURCE_DIR}/version1.db")
 if(CMAKE_CROSSCOMPILING)
   return()
 endif()
@@ -22,7 +21,7 @@ qtune_test(db_durability SOURCES test_durability.c mishap.c LIBRARIES qt_test_db
 
 # With its own loader, whose system-wide file lies in the scratch folder.
 qtune_test(db_planner SOURCES test_planner.c ${PROJECT_SOURCE_DIR}/dispatch/plan/load.c
-           LIBRARIES qt_test_db qt_dispatch)
+           LIBRARIES qt_test_db)
 target_compile_definitions(test_db_planner PRIVATE QT_DB_SYSTEM_PATH="system.db")
 foreach(function malloc calloc realloc reallocarray pthread_mutex_lock pthread_rwlock_rdlock
                  pthread_once)
@@ -30,7 +29,7 @@ foreach(function malloc calloc realloc reallocarray pthread_mutex_lock pthread_r
 endforeach()
 
 add_executable(db_load_time load_time.c)
-target_link_libraries(db_load_time PRIVATE qt_test_db qt_dispatch)
+target_link_libraries(db_load_time PRIVATE qt_test_db)
 
 # A thousand commits would wait for a busy disk, and no test here cuts the power.
 if(IS_DIRECTORY /dev/shm)

@@ -98,11 +98,17 @@ def sql(statement: str) -> list[Any]:
         return database.execute(statement).fetchall()
 
 
+def migrate() -> None:
+    qtune("db", "merge", DB, DB)
+    assert sql("PRAGMA user_version") == [(2,)]
+
+
 def write(
     rows: Sequence[dict[str, object]],
     path: str = DB,
     limits: Sequence[tuple[str, str, int, float]] = (),
 ) -> None:
+    """Writes a file of version 1, in which the rows of one case and date are a race."""
     shutil.copyfile(VERSION_1, path)
     with closing(sqlite3.connect(path)) as database, database:
         for table in "machine", "host", "measurement", "machine_limit":

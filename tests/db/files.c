@@ -18,31 +18,49 @@ struct qt_machine made_up_machine(int number) {
     return machine;
 }
 
-struct qt_measurement sample_row(int64_t n, double seconds) {
-    return (struct qt_measurement){.format = "Q4_K",
-                                   .m = 512,
-                                   .k = 256,
-                                   .threads = 1,
-                                   .n = n,
-                                   .variant = "standard/portable/16x4-native",
-                                   .revision = "0123456789abcdef",
-                                   .seconds = seconds,
-                                   .samples = 9};
+struct qt_db_time sample_time(const char *candidate, const char *revision, double seconds) {
+    return (struct qt_db_time){candidate, revision, seconds, .samples = seconds ? 9 : 0,
+                               .failure = seconds ? NULL : "wrong result"};
+}
+
+struct qt_db_race sample_race(int64_t m, int64_t n, const struct qt_db_time *times, int count) {
+    return (struct qt_db_race){.operation = "matmul",
+                               .format = "Q4_K",
+                               .sizes = {{"m", m}, {"k", 256}, {"experts", 0}, {"n", n}},
+                               .size_count = 4,
+                               .threads = 1,
+                               .build = "0123456789abcdef",
+                               .optimized = true,
+                               .measured_at = qt_db_now(),
+                               .times = times,
+                               .time_count = count};
 }
 
 struct qt_db *open_db(const char *path, enum qt_db_mode mode) {
-    struct qt_error error;
-    struct qt_db *db = qt_db_open(path, mode, &error);
-    assert_done(db, error);
+    struct qt_db *db;
+    assert_db_done(qt_db_open(path, mode, &db), db);
     return db;
 }
 
-void store(const char *path, const struct qt_machine *machine, const struct qt_measurement *rows,
-           int count) {
-    struct qt_error error;
-    struct qt_db *db = open_db(path, QT_DB_CREATE);
-    assert_done(qt_db_store(db, machine, rows, count, &error), error);
+bool close_db(struct qt_db *db, bool ok, struct qt_error *error) {
+    if (!ok)
+        qt_fail(error, "%s", qt_db_error(db));
     qt_db_close(db);
+    return ok;
+}
+
+bool try_store(const char *path, const struct qt_machine *machine, struct qt_db_race race,
+               struct qt_error *error) {
+    const struct qt_db_name name = {machine->key, machine->name, machine->identity};
+    struct qt_db *db;
+    race.machine = machine->key;
+    const bool ok = qt_db_open(path, QT_DB_CREATE, &db) && qt_db_store_race(db, &race, &name, NULL);
+    return close_db(db, ok, error);
+}
+
+void store(const char *path, const struct qt_machine *machine, struct qt_db_race race) {
+    struct qt_error error;
+    assert_done(try_store(path, machine, race, &error), error);
 }
 
 void copy_file(const char *from, const char *to) {
@@ -82,7 +100,7 @@ void assert_query(const char *path, const char *sql, const char *expected) {
 
 char *all_rows(const char *path) {
     return query(path, "SELECT * FROM machine; SELECT * FROM host; SELECT * FROM machine_limit;"
-                       "SELECT * FROM measurement");
+                       "SELECT * FROM race; SELECT * FROM time");
 }
 
 uint32_t next_random(uint64_t *state, uint32_t bound) {

@@ -6,43 +6,43 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "dispatch/plan.h"
+#include "dispatch/plan/planner.h"
+#include "dispatch/plan/records.h"
 #include "tests/db/files.h"
 #include "tuner/measure/clock.h"
+#include "variants/matmul/variant.h"
 
 enum { MACHINES = 100, RUNS = 21 };
 
-// As the tuner leaves them: every candidate at each n, thread count, format and shape.
-static void make_rows(struct qt_measurement *rows, int count) {
+// As the tuner leaves them: every variant at each n, thread count, format and shape.
+static void write_races(struct qt_db *db, const struct qt_machine *machine, int rows) {
     static const int batches[] = {1, 2, 3, 4, 8, 16, 32, 128, 512};
-    for (int cell = 0, made = 0; made < count; cell++) {
+    const struct qt_db_name name = {machine->key, machine->name, machine->identity};
+    for (int cell = 0; rows; cell++) {
         const int group = cell / 18, format = group % QT_FORMAT_COUNT;
-        for (int i = 0; i < qt_matmul_variant_count() && made < count; i++) {
-            struct qt_measurement *row = &rows[made];
-            *row = sample_row(batches[cell % 9], 1e-3 * (1 + made % 7));
-            row->threads = 1 + cell / 9 % 2;
-            row->format = qt_formats[format].name;
-            row->m += group;
-            row->spread = 0.01;
-            row->variant = qt_matmul_variant_at(i)->name;
-            row->revision = qt_variant_revision();
-            made += qt_planner_knows(row);
-        }
+        struct qt_db_time times[256];
+        struct qt_db_race race = sample_race(512 + group, batches[cell % 9], times, 0);
+        const struct qt_candidate *variant;
+        for (int i = 0; rows && !(variant = qt_matmul_operation.candidate_at(i))->is_handoff; i++)
+            if (variant->formats[format])
+                times[race.time_count++] =
+                    sample_time(variant->name, variant->revision, 1e-3 * (1 + rows-- % 7));
+        race.machine = machine->key;
+        race.threads = 1 + cell / 9 % 2;
+        race.format = qt_formats[format].name;
+        REQUIRE(qt_db_store_race(db, &race, &name, NULL));
     }
 }
 
 static void write_fleet(int count) {
-    struct qt_measurement *rows = calloc(count, sizeof *rows);
     struct qt_error error;
-    make_rows(rows, count);
     struct qt_db *db = open_db("fleet.db", QT_DB_CREATE);
     for (int i = 0; i < MACHINES; i++) {
         struct qt_machine machine = made_up_machine(i);
-        REQUIRE((i || qt_this_machine(&machine, &error)) &&
-                qt_db_store(db, &machine, rows, count, &error));
+        REQUIRE(i || qt_this_machine(&machine, &error));
+        write_races(db, &machine, count);
     }
     qt_db_close(db);
-    free(rows);
 }
 
 static double cpu_seconds(void) {

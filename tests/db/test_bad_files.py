@@ -16,6 +16,7 @@ from databases import (
     VERSION_1,
     complaint,
     folder_contents,
+    migrate,
     notice,
     qtune,
     row,
@@ -25,7 +26,12 @@ from databases import (
 )
 
 PLANNING = [["show"], [*QUICK_TUNING, "--batch=1"]]
-COPYING = [["db", "export"], ["db", "merge", "out.db", DB], ["db", "merge", DB, VERSION_1]]
+COPYING = [
+    ["db", "export"],
+    ["db", "merge", "out.db", DB],
+    ["db", "merge", DB, VERSION_1],
+    ["db", "machines"],
+]
 PRUNING = [["db", "prune"]]
 
 
@@ -81,6 +87,7 @@ BAD_FILES = {
     "zeroed pages": (rewritten(lambda data: data[:4096].ljust(len(data), b"\0")), CORRUPT),
     "no table": (lambda: sql("DROP TABLE measurement"), CORRUPT),
     "no column": (lambda: sql("ALTER TABLE measurement RENAME spread TO s"), CORRUPT),
+    "no table of version 2": (lambda: (migrate(), sql("DROP TABLE time")), CORRUPT),
 }
 
 
@@ -142,7 +149,27 @@ def test_an_absurd_row_until_it_is_pruned(change, cause):
     sql(f"UPDATE measurement SET {change} WHERE revision != 'earlier'")
     assert_refused_and_untouched(PLANNING + COPYING, f"absurd {cause}; `qtune db prune`")
     qtune("db", "prune")
-    assert sql("SELECT revision FROM measurement") == [("earlier",)]
+    assert sql("SELECT revision FROM time") == [("earlier",)]
+
+
+@pytest.mark.parametrize(
+    ("table", "change", "cause"),
+    [
+        ("time", "seconds = -1", "time"),
+        ("time", "candidate = char(27) || '[2J'", "name"),
+        ("race", "dimensions = 'm=1024'", "shape"),
+        ("race", "dimensions = 'm=99999999999999999999 ' || dimensions", "shape"),
+        ("race", "busy = 2", "share of disturbed samples"),
+        ("race", "threads = 0", "thread count"),
+    ],
+)
+def test_an_absurd_row_of_version_2_until_it_is_pruned(table, change, cause):
+    write([row(), row(n=2, samples=5, measured_at=5)])
+    migrate()
+    sql(f"UPDATE {table} SET {change} WHERE {'samples' if table == 'time' else 'measured_at'} = 5")
+    assert_refused_and_untouched(PLANNING + COPYING, f"absurd {cause}; `qtune db prune`")
+    qtune("db", "prune")
+    assert sql("SELECT samples FROM time") == [(9,)]
 
 
 @pytest.mark.parametrize(

@@ -12,29 +12,28 @@
 
 enum { GROUP_ROWS = 40, WRITERS = 8, GROUPS_EACH = 6, KILLS = 100 };
 
+// One race, whose m and whose times tell its group.
 static bool store_group(const char *path, int group, struct qt_error *error) {
     const struct qt_machine machine = made_up_machine(group % 2);
-    struct qt_measurement rows[GROUP_ROWS];
+    char names[GROUP_ROWS][64];
+    struct qt_db_time times[GROUP_ROWS];
     for (int i = 0; i < GROUP_ROWS; i++) {
-        rows[i] = sample_row(1 + i, 1 + group);
-        rows[i].m = 1 + group;
-        rows[i].measured_at = 1;
+        snprintf(names[i], sizeof names[i], "a candidate with a name of the usual length, %d", i);
+        times[i] = sample_time(names[i], "0123456789abcdef", 1 + group);
     }
-    struct qt_db *db = qt_db_open(path, QT_DB_CREATE, error);
-    const bool ok = db && qt_db_store(db, &machine, rows, GROUP_ROWS, error);
-    qt_db_close(db);
-    return ok;
+    struct qt_db_race race = sample_race(1 + group, 1, times, GROUP_ROWS);
+    race.measured_at = 1;
+    return try_store(path, &machine, race, error);
 }
 
 // As the hook reads: it must find whole groups only, or else a lock.
 static void peek(const char *path) {
     struct qt_db_totals totals;
-    struct qt_error error;
-    struct qt_db *db = qt_db_open(path, QT_DB_PEEK, &error);
-    if (db)
-        REQUIRE(qt_db_verify(db, &totals, &error) && totals.measurements % GROUP_ROWS == 0);
+    struct qt_db *db;
+    if (qt_db_open(path, QT_DB_PEEK, &db))
+        REQUIRE(qt_db_verify(db, &totals) && totals.times % GROUP_ROWS == 0);
     else
-        REQUIRE(strstr(error.text, "locked"));
+        REQUIRE(strstr(qt_db_error(db), "locked"));
     qt_db_close(db);
 }
 
@@ -64,7 +63,8 @@ static void eight_writers_make_and_fill_one_file(void **state) {
         assert_true(wait(&status) > 0 && status == 0);
     assert_query(path,
                  "PRAGMA integrity_check;"
-                 "SELECT count(DISTINCT m), count(*) FROM measurement WHERE seconds = m",
+                 "SELECT count(DISTINCT id), count(*) FROM race JOIN time ON race = id "
+                 "WHERE dimensions LIKE printf('m=%d %%', seconds)",
                  "ok\n48|1920\n");
 }
 
@@ -74,22 +74,22 @@ static const char life[] = "life.db", journal[] = "life.db-journal";
 static char *rows_after[STEPS + 1]; // so many steps
 static int moments_in_life;
 
-static bool is_of_odd_group(const struct qt_measurement *row, bool superseded, void *context) {
+static bool is_of_odd_group(const struct qt_db_race *race, bool superseded, void *context) {
     (void)superseded, (void)context;
-    return row->m % 2 == 0;
+    return race->sizes[0].value % 2 == 0;
 }
 
 static bool take_step(int step, struct qt_error *error) {
-    struct qt_db_totals totals;
-    if (step == MERGING)
-        return qt_db_merge(life, (const char *const[]){"other.db"}, 1, &totals, error);
-    if (step != PRUNING)
+    if (step != MERGING && step != PRUNING)
         return store_group(life, step, error);
-    struct qt_db *db = qt_db_open(life, QT_DB_UPDATE, error);
+    struct qt_db_totals totals;
+    struct qt_db *db;
     const bool ok =
-        db && qt_db_prune(db, &(struct qt_pruning){.drops = is_of_odd_group}, &totals, error);
-    qt_db_close(db);
-    return ok;
+        step == MERGING
+            ? qt_db_merge(life, (const char *const[]){"other.db"}, 1, &totals, &db)
+            : qt_db_open(life, QT_DB_UPDATE, &db) &&
+                  qt_db_prune(db, &(struct qt_pruning){.drops = is_of_odd_group}, &totals);
+    return close_db(db, ok, error);
 }
 
 static int rehearse(void **state) {
@@ -114,7 +114,7 @@ static void assert_survived(int steps, bool in_doubt) {
     struct qt_error error;
     expect_mishap(NO_MISHAP, 0);
     struct qt_db *db = open_db(life, QT_DB_PEEK);
-    assert_done(qt_db_verify(db, &totals, &error), error);
+    assert_db_done(qt_db_verify(db, &totals), db);
     qt_db_close(db);
     char *rows = totals.machines ? all_rows(life) : strdup("");
     if (!in_doubt || strcmp(rows, rows_after[steps + 1]) != 0)
@@ -182,11 +182,59 @@ static void a_disk_that_fills_at_any_point(void **state) {
     assert_int_equal(steps_hit, (1 << STEPS) - 1);
 }
 
+static void assert_same_bytes(const char *path, const char *other) {
+    FILE *files[] = {fopen(path, "rb"), fopen(other, "rb")};
+    for (int byte = 0; byte != EOF;)
+        assert_int_equal(byte = getc(files[0]), getc(files[1]));
+    REQUIRE(!fclose(files[0]) && !fclose(files[1]));
+}
+
+// Returns whether the write got through.
+static bool migrate_until(enum mishap mishap, int moment) {
+    struct qt_error error;
+    copy_file("version1.db", life);
+    if (!fork()) {
+        expect_mishap(mishap, moment);
+        if (store_group(life, 0, &error))
+            _exit(0);
+        _exit(strcmp(error.text, "life.db: the disk is full") ? 2 : 1);
+    }
+    int status;
+    assert_true(wait(&status) > 0);
+    if (status)
+        assert_int_equal(status, mishap == KILLED ? SIGKILL : W_EXITCODE(1, 0));
+    return !status;
+}
+
+static void a_migration_that_is_cut_off_leaves_the_version_1_file(void **state) {
+    (void)state;
+    expect_mishap(NO_MISHAP, 0);
+    copy_file(QT_VERSION_1, "version1.db");
+    assert_query(
+        "version1.db",
+        "WITH RECURSIVE more(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM more WHERE i < 40) "
+        "INSERT INTO measurement SELECT machine, format, m, k, experts, threads, 1000 + i, "
+        "variant, revision, seconds, spread, samples, failure, measured_at "
+        "FROM measurement, more",
+        "");
+    for (enum mishap mishap = KILLED; mishap <= DISK_FULL; mishap++) {
+        int moment = 0;
+        for (; !migrate_until(mishap, moment); moment++) {
+            qt_db_close(open_db(life, QT_DB_PEEK));
+            assert_same_bytes(life, "version1.db");
+            unlink(journal); // one without a whole header is never replayed
+        }
+        assert_true(moment > 20);
+        assert_query(life, "PRAGMA user_version; SELECT count(*) FROM time", "2\n200\n");
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(eight_writers_make_and_fill_one_file),
         cmocka_unit_test(a_hundred_kills),
         cmocka_unit_test(a_disk_that_fills_at_any_point),
+        cmocka_unit_test(a_migration_that_is_cut_off_leaves_the_version_1_file),
     };
     return cmocka_run_group_tests(tests, rehearse, leave_scratch_folder);
 }

@@ -1,4 +1,4 @@
-"""`qtune db merge`, `db export` and `db prune`."""
+"""`qtune db merge`, `db export`, `db machines` and `db prune`."""
 
 import csv
 import io
@@ -16,11 +16,13 @@ from databases import (
     VERSION_1,
     complaint,
     folder_contents,
+    migrate,
     qtune,
     qtune_json,
     row,
     sql,
     start,
+    this_build,
     write,
 )
 
@@ -49,6 +51,33 @@ def test_the_version_1_file_exports_as_it_always_has():
     shutil.copyfile(VERSION_1, DB)
     expected = VERSION_1.with_suffix(".json").read_text()
     assert qtune("db", "export") == expected
+    assert qtune("db", "export", VERSION_1, QTUNE_DB="another.db") == expected
+
+
+def test_a_migrated_file_exports_the_same_rows_and_its_races():
+    shutil.copyfile(VERSION_1, DB)
+    before, table = qtune_json("db", "export"), qtune("db", "export", "--csv")
+    migrate()
+    after = qtune_json("db", "export")
+    races = after.pop("races")
+    assert after == before | {"format_version": 2}
+    assert qtune("db", "export", "--csv") == table
+
+    times = [time["seconds"] for race in races for time in race["times"]]
+    assert times == [values["seconds"] for values in before["measurements"]]
+    lines = list(csv.DictReader(io.StringIO(qtune("db", "export", "--csv", "--races"))))
+    assert [float(line["seconds"]) for line in lines] == times
+    assert {line["operation"] for line in lines} == {"matmul"}
+
+
+def test_machines_are_listed_a_line_each():
+    write([row(), row(HOST), row(n=2), row(machine="other", measured_at=DAY)], "fleet.db")
+    listed = {found["key"]: found for found in qtune_json("db", "machines", "fleet.db")["machines"]}
+    assert listed[this_build()[0]].items() >= {"here": True, "races": 2, "measurements": 3}.items()
+    assert listed["other"].items() >= {"here": False, "races": 1, "measured_at": DAY}.items()
+    _, here, other = qtune("db", "machines", "fleet.db").splitlines()
+    assert here.startswith(this_build()[0] + " (this)")
+    assert other.split() == ["other", "1", "1", "1970-01-02", "kind", "other"]
 
 
 HOSTILE = ["=1+1", " @SUM(A1)", "-2", "+3", 'a,"b"', "'); DROP TABLE host; --", "é%n<b>\\"]
@@ -114,7 +143,7 @@ def test_pruning(flags, also_removed):
     assert qtune_json("db", "prune", "--dry-run", *flags) == totals
     assert folder_contents() == before
     assert qtune_json("db", "prune", *flags) == totals
-    assert [name for (name,) in sql("SELECT samples FROM measurement ORDER BY 1")] == kept
+    assert [name for (name,) in sql("SELECT samples FROM time ORDER BY 1")] == kept
     assert sql("SELECT name FROM host") == [("used",)]
     assert sql("SELECT name FROM machine_limit") == [("a limit",)] * (machines - 1)
 
@@ -122,7 +151,9 @@ def test_pruning(flags, also_removed):
 def test_pruning_gives_the_room_back():
     write([row(n=n, machine="other") for n in range(1, 1001)])
     qtune("db", "prune", "--machine=other")
-    assert len(folder_contents()[DB]) <= VERSION_1.stat().st_size
+    write([], "empty.db")
+    qtune("db", "merge", "new.db", "empty.db")
+    assert len(folder_contents()[DB]) <= len(folder_contents()["new.db"])
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,11 @@
 // The affinity mask of this process, and the limits of made-up cgroups.
+#include <limits.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "db/resources.h"
+#include "dispatch/machine/resources.h"
 #include "tests/db/files.h"
 
 static void put(const char *root, const char *name, const char *text) {
@@ -67,13 +68,13 @@ static void a_real_mask_changes_the_threads_but_not_the_key(void **state) {
     struct qt_error error;
     cpu_set_t all, one;
     assert_int_equal(sched_getaffinity(0, sizeof all, &all), 0);
-    assert_done(qt_machine_detect("", &unbound, &error), error);
+    assert_done(qt_this_machine(&unbound, &error), error);
     assert_int_equal(unbound.cpus, CPU_COUNT(&all));
 
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     assert_int_equal(sched_setaffinity(0, sizeof one, &one), 0);
-    assert_done(qt_machine_detect("", &bound, &error), error);
+    assert_done(qt_this_machine(&bound, &error), error);
     assert_int_equal(sched_setaffinity(0, sizeof all, &all), 0);
     assert_string_equal(bound.key, unbound.key);
     assert_true(bound.cpus == 1 && bound.thread_count_total == 1);

@@ -1,117 +1,124 @@
-// Version 1 files stay readable, and the step to a later version is ready.
+// Version 1 files stay readable, and the first write takes them to version 2.
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "db/schema.h"
 #include "tests/db/files.h"
 
 static const char tables[] = "SELECT sql FROM sqlite_master ORDER BY name;"
                              "PRAGMA application_id; PRAGMA user_version; PRAGMA journal_mode";
 
-// Opens the file as a qtune would that has one step more than this.
-static struct qt_db *open_as_later(const char *step, const char *path, enum qt_db_mode mode,
-                                   struct qt_error *error) {
-    const char *steps[16];
-    memcpy((void *)steps, (const void *)qt_current_schema.steps,
-           qt_current_schema.version * sizeof *steps);
-    steps[qt_current_schema.version] = step;
-    return qt_db_open_as(&(struct qt_schema){steps, qt_current_schema.version + 1}, path, mode,
-                         error);
-}
-
-static const char doubling[] = "ALTER TABLE measurement ADD COLUMN joules REAL;"
-                               "UPDATE measurement SET seconds = 2 * seconds";
-
-static bool keep_first(const struct qt_measurement *row, void *context, struct qt_error *error) {
-    (void)error;
-    struct qt_measurement *first = context;
-    if (!first->n)
-        *first = *row;
+static bool print_race(const struct qt_db_race *race, void *out) {
+    fprintf(out, "%s %s %s", race->machine, race->operation, race->format);
+    for (int i = 0; i < race->size_count; i++)
+        fprintf(out, " %s=%lld", race->sizes[i].name, (long long)race->sizes[i].value);
+    fprintf(out, " on %d in %s at %lld\n", race->threads, race->host ? race->host : "no host",
+            (long long)race->measured_at);
+    for (const struct qt_db_time *at = race->times; at < race->times + race->time_count; at++)
+        fprintf(out, "  %s %s %g %g %d %s\n", at->candidate, at->revision, at->seconds, at->spread,
+                at->samples, at->failure ? at->failure : "worked");
     return true;
 }
 
-// Of a row of the fixture, which this also closes.
-static double stored_seconds(struct qt_db *db) {
-    struct qt_error error;
-    struct qt_measurement row = {0};
-    assert_non_null(db);
-    assert_done(qt_db_measurements(db, "c8aa1842520ec2b0", keep_first, &row, &error), error);
-    assert_int_equal(row.samples, 15);
-    assert_int_equal(row.measured_at, 1790000000123456);
+// The caller frees the text.
+static char *races_of(const char *path, enum qt_db_mode mode, const char *machine) {
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    struct qt_db *db = open_db(path, mode);
+    assert_db_done(qt_db_races(db, machine, print_race, out), db);
     qt_db_close(db);
-    return row.seconds;
+    fclose(out);
+    return text;
 }
 
-static void a_version_1_file_opens_in_every_mode(void **state) {
+static void a_version_1_file_opens_in_every_mode_and_is_left_as_it_is(void **state) {
     (void)state;
     for (enum qt_db_mode mode = QT_DB_PEEK; mode <= QT_DB_CREATE; mode++) {
         copy_file(QT_VERSION_1, "1.db");
         struct qt_db *db = open_db("1.db", mode);
         struct qt_db_totals totals;
-        struct qt_error error;
-        assert_done(qt_db_verify(db, &totals, &error), error);
+        assert_db_done(qt_db_verify(db, &totals), db);
         assert_int_equal(totals.machines, 2);
-        assert_int_equal(totals.measurements, 4);
-        assert_true(stored_seconds(db) == 0.000125);
+        assert_int_equal(totals.times, 4);
+        qt_db_close(db);
+        char *races = races_of("1.db", mode, "c8aa1842520ec2b0");
+        assert_mentions(races, "c8aa1842520ec2b0 matmul Q4_K m=768 k=3072 experts=0 n=1 on 8 in "
+                               "00000000000000b2 at 1790000000123456\n");
+        assert_mentions(races, " 0.000125 ");
+        assert_mentions(races, "  handoff/host 00000000000000b2 0.00025 0.02 7 worked\n");
+        free(races);
+        assert_query("1.db", "PRAGMA user_version", "1\n");
     }
 }
 
+static bool drops_nothing(const struct qt_db_race *race, bool superseded, void *context) {
+    (void)race, (void)superseded, (void)context;
+    return false;
+}
+
+static void migrate(const char *path) {
+    struct qt_db *db = open_db(path, QT_DB_UPDATE);
+    struct qt_db_totals totals;
+    assert_db_done(qt_db_prune(db, &(struct qt_pruning){.drops = drops_nothing}, &totals), db);
+    assert_int_equal(totals.changed, 0);
+    qt_db_close(db);
+}
+
+static void a_migrated_file_has_every_row(void **state) {
+    (void)state;
+    static const char others[] = "SELECT * FROM machine; SELECT * FROM host;"
+                                 "SELECT * FROM machine_limit";
+    copy_file(QT_VERSION_1, "1.db");
+    char *before = races_of("1.db", QT_DB_READ, NULL), *other_rows = query("1.db", others);
+    migrate("1.db");
+    char *after = races_of("1.db", QT_DB_READ, NULL);
+    assert_string_equal(after, before);
+    assert_query("1.db", others, other_rows);
+    assert_query("1.db", "SELECT count(*) FROM time", "4\n");
+    free(before);
+    free(after);
+    free(other_rows);
+}
+
 // Fails if a released step is edited.
-static void a_new_file_is_like_an_updated_one(void **state) {
+static void a_new_file_is_like_a_migrated_one(void **state) {
     (void)state;
     copy_file(QT_VERSION_1, "1.db");
-    qt_db_close(open_db("1.db", QT_DB_UPDATE));
+    migrate("1.db");
     qt_db_close(open_db("new.db", QT_DB_CREATE));
     char *expected = query("1.db", tables);
     assert_query("new.db", tables, expected);
-    assert_mentions(expected, "\n1366586734\n1\ndelete\n");
+    assert_mentions(expected, "\n1366586734\n2\ndelete\n");
     free(expected);
 }
 
-static void readers_migrate_in_memory_and_writers_once(void **state) {
+static void a_write_that_fails_undoes_its_migration(void **state) {
     (void)state;
+    const struct qt_machine machine = made_up_machine(0);
+    const struct qt_db_time absurd = sample_time("a", "b", -1);
     struct qt_error error;
     copy_file(QT_VERSION_1, "1.db");
-    assert_query("1.db", "PRAGMA page_size = 1024; VACUUM", "");
-    char before[QT_ID_SIZE], after[QT_ID_SIZE];
-    assert_done(qt_file_id("1.db", before, &error), error);
-    for (enum qt_db_mode mode = QT_DB_PEEK; mode <= QT_DB_COPY; mode++)
-        assert_true(stored_seconds(open_as_later(doubling, "1.db", mode, &error)) == 0.00025);
-    assert_done(qt_file_id("1.db", after, &error), error);
-    assert_string_equal(after, before);
-
-    for (int i = 0; i < 2; i++)
-        assert_true(stored_seconds(open_as_later(doubling, "1.db", QT_DB_UPDATE, &error)) ==
-                    0.00025);
-    assert_query("1.db", "PRAGMA user_version; SELECT count(joules) FROM measurement", "2\n0\n");
-    assert_null(qt_db_open("1.db", QT_DB_READ, &error));
-    assert_string_equal(error.text,
-                        "1.db: format version 2 is newer than this qtune's 1; upgrade qtune");
-}
-
-static void a_step_that_fails_is_undone(void **state) {
-    (void)state;
-    struct qt_error error;
-    copy_file(QT_VERSION_1, "1.db");
-    assert_null(
-        open_as_later("DELETE FROM measurement; DROP TABLE missing", "1.db", QT_DB_UPDATE, &error));
-    assert_true(stored_seconds(open_db("1.db", QT_DB_READ)) == 0.000125);
+    assert_false(try_store("1.db", &machine, sample_race(1, 1, &absurd, 1), &error));
+    assert_query("1.db", "PRAGMA user_version; SELECT count(*) FROM measurement", "1\n4\n");
 }
 
 static void what_could_not_be_read_is_not_written(void **state) {
     (void)state;
     struct qt_error error;
     const struct qt_machine machine = made_up_machine(0);
-    struct qt_measurement rows[] = {sample_row(1, 0), sample_row(2, __builtin_nan(""))};
-    rows[0].failure = "'); DROP TABLE host; --\n\033[2J\xff\xe2\x80\xae\xc3\xa9";
-    struct qt_db *db = open_db("written.db", QT_DB_CREATE);
-    assert_false(qt_db_store(db, &machine, rows, 2, &error));
+    struct qt_db_time times[] = {sample_time("a", "b", 0),
+                                 sample_time("c", "d", __builtin_nan(""))};
+    times[0].failure = "'); DROP TABLE host; --\xc3\xa9";
+    assert_false(try_store("written.db", &machine, sample_race(1, 1, times, 2), &error));
     assert_string_equal(error.text, "written.db: will not store an absurd time");
-    assert_query("written.db", "SELECT * FROM measurement", "");
-    assert_done(qt_db_store(db, &machine, rows, 1, &error), error);
-    qt_db_close(db);
-    assert_query("written.db", "SELECT failure FROM measurement; SELECT count(*) FROM host",
-                 "'); DROP TABLE host; --??[2J????\xc3\xa9\n0\n");
+    assert_query("written.db", "SELECT * FROM race; SELECT * FROM time", "");
+    store("written.db", &machine, sample_race(1, 1, times, 1));
+    assert_query("written.db", "SELECT failure FROM time; SELECT count(*) FROM host",
+                 "'); DROP TABLE host; --\xc3\xa9\n0\n");
+    times[0].failure = "\033[2J";
+    assert_false(try_store("written.db", &machine, sample_race(1, 1, times, 1), &error));
+    assert_string_equal(error.text, "written.db: will not store an absurd failure");
 }
 
 // The published test vectors of 64-bit FNV-1a.
@@ -126,10 +133,10 @@ static void ids_never_change(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_version_1_file_opens_in_every_mode),
-        cmocka_unit_test(a_new_file_is_like_an_updated_one),
-        cmocka_unit_test(readers_migrate_in_memory_and_writers_once),
-        cmocka_unit_test(a_step_that_fails_is_undone),
+        cmocka_unit_test(a_version_1_file_opens_in_every_mode_and_is_left_as_it_is),
+        cmocka_unit_test(a_migrated_file_has_every_row),
+        cmocka_unit_test(a_new_file_is_like_a_migrated_one),
+        cmocka_unit_test(a_write_that_fails_undoes_its_migration),
         cmocka_unit_test(what_could_not_be_read_is_not_written),
         cmocka_unit_test(ids_never_change),
     };

@@ -19,6 +19,7 @@ from databases import (
     STANDARD,
     complaint,
     folder_contents,
+    migrate,
     qtune,
     qtune_json,
     row,
@@ -101,6 +102,14 @@ def test_each_basis():
     }
     sql("UPDATE measurement SET revision = 'old'")
     assert printed(1, "--threads=1")[-1] == "measured, stale"
+
+
+def test_a_file_shows_the_same_once_it_is_migrated(model):
+    stale = races(2, revision="old", measured_at=5)
+    write([*races(1), *races(2), *stale, row(GEMV, m=64, format="Q8_0", failure="crashed")])
+    before = [qtune_json("show"), qtune_json("show", "--model", model)]
+    migrate()
+    assert [qtune_json("show"), qtune_json("show", "--model", model)] == before
 
 
 def test_a_margin_within_the_noise_is_a_tie():

@@ -60,16 +60,36 @@ def test_a_read_only_folder(file_mode, tmp_path_factory):
     assert folder_contents() == before
 
 
-def test_a_file_that_someone_put_in_wal_mode():
-    write([row()])
-    sql("PRAGMA journal_mode = WAL")
+def assert_read_and_untouched(rows):
+    before = folder_contents()
+    for program in DISPATCHERS.values():
+        assert f"{rows} measurements from" in notice(start([*OBEDIENT, *program]))
+    assert f"{rows} measurements from" in finish(start([*OBEDIENT, QTUNE, "show"]))[0]
+    exported = finish(start([*OBEDIENT, QTUNE, "db", "export", "--csv"]))[0]
+    assert exported.count("Q4_K") == rows
+    assert folder_contents() == before
+
+
+@pytest.mark.parametrize("with_log", [False, True])
+def test_a_file_that_someone_put_in_wal_mode(with_log):
+    write([row(n=n) for n in (1, 2, 3)], "live")
+    with closing(sqlite3.connect("live", isolation_level=None)) as writer:
+        writer.execute("PRAGMA journal_mode = WAL")
+        writer.execute("DELETE FROM measurement WHERE n = 3")
+        if with_log:  # which alone knows that the row is gone
+            shutil.copyfile("live", DB)
+            shutil.copyfile("live-wal", DB + "-wal")
+    os.rename("live", "unused" if with_log else DB)
+    Path("unused").unlink(missing_ok=True)
+    assert_read_and_untouched(2)
     make_read_only(0o644)
-    assert "WAL mode" in complaint(start([*OBEDIENT, QTUNE, "show"]))
+    assert_read_and_untouched(2)
+
     Path().chmod(0o755)
-    assert "Q4_K" in qtune("db", "export")
     qtune("db", "prune")
     assert sql("PRAGMA journal_mode") == [("delete",)]
     assert list(folder_contents()) == [DB]
+    assert_read_and_untouched(2)
 
 
 def test_a_killed_writers_journal_is_undone_where_that_is_allowed():
@@ -91,7 +111,9 @@ def test_eight_tuners_at_once():
     for tuner in tuners:
         finish(tuner)
     assert sql("PRAGMA integrity_check") == [("ok",)]
-    assert sql("SELECT DISTINCT n FROM measurement ORDER BY n") == [(n,) for n in range(1, 9)]
+    assert sql("SELECT DISTINCT dimensions FROM race ORDER BY 1") == [
+        (f"m=64 k=256 experts=0 n={n} format=Q8_0",) for n in range(1, 9)
+    ]
 
 
 def test_a_merge_that_runs_out_of_room():

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "kernels/cpu.h"
 #include "tests/db/files.h"
 
 // CPUs of one kind. Synthetic machines are symmetric, so their caches are resized afterwards.
@@ -59,7 +60,7 @@ static void add_kind(hwloc_topology_t topology, const struct kind *kind, int ran
 }
 
 static bool try_describe(const struct model *model, const char *mask, double quota,
-                         const char *features, struct qt_machine *machine) {
+                         uint32_t features, struct qt_machine *machine) {
     hwloc_topology_t topology;
     hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
     REQUIRE(!hwloc_topology_init(&topology) &&
@@ -80,9 +81,11 @@ static bool try_describe(const struct model *model, const char *mask, double quo
     return ok;
 }
 
+enum { FEATURES = QT_CPU_NEON | QT_CPU_SDOT };
+
 static struct qt_machine describe(const struct model *model, const char *mask, double quota) {
     struct qt_machine machine;
-    assert_true(try_describe(model, mask, quota, "words", &machine));
+    assert_true(try_describe(model, mask, quota, FEATURES, &machine));
     return machine;
 }
 
@@ -111,7 +114,7 @@ static void assert_identity(const struct model *model, const char *expected) {
 static void power10_with_smt8(void **state) {
     (void)state;
     assert_identity(&power10,
-                    "POWER10 (architected), altivec supported; words; core L1=32K L2=2048K L3");
+                    "POWER10 (architected), altivec supported; neon sdot; core L1=32K L2=2048K L3");
     assert_threads(&power10, ALL, 0, "15 30 60 120 7");
     assert_threads(&power10, "0-7", 0, "1 2 4 8");
     assert_threads(&power10, "0,8,16,24", 0, "4");
@@ -122,7 +125,7 @@ static void power10_with_smt8(void **state) {
 
 static void two_sockets_with_smt2(void **state) {
     (void)state;
-    assert_identity(&two_sockets, "Xeon; words; core L1=48K L2=2048K L3");
+    assert_identity(&two_sockets, "Xeon; neon sdot; core L1=48K L2=2048K L3");
     assert_threads(&two_sockets, ALL, 0, "48 96 24");
     assert_threads(&two_sockets, "0-47", 0, "24 48 12");
     assert_threads(&two_sockets, "36-51", 0, "8 16 6 4");
@@ -145,7 +148,7 @@ static void memory_without_cores_of_its_own_is_no_node(void **state) {
 static void intel_p_and_e_cores(void **state) {
     (void)state;
     static const char identity[] =
-        "Core i9; words; core L1=32K L2=2048K L3; core L1=48K L2=1280K L3";
+        "Core i9; neon sdot; core L1=32K L2=2048K L3; core L1=48K L2=1280K L3";
     assert_identity(&intel, identity);
     assert_threads(&intel, ALL, 0, "8 16 24");
     assert_threads(&intel, "0-15", 0, "8 16 4");
@@ -166,7 +169,7 @@ static void intel_p_and_e_cores(void **state) {
 
 static void arm_big_and_little_cores(void **state) {
     (void)state;
-    assert_identity(&big_little, "CPU 0xd05; words; core; little");
+    assert_identity(&big_little, "CPU 0xd05; neon sdot; core; little");
     assert_threads(&big_little, ALL, 0, "4 8");
     assert_threads(&big_little, "0-3", 0, "4");
     assert_threads(&big_little, "2-7", 0, "4 6");
@@ -188,7 +191,7 @@ static void like_cores_at_other_frequencies_are_one_kind(void **state) {
     struct model favoured = two_sockets;
     favoured.kinds[0] = (struct kind){"0-63", "FrequencyMaxMHz", "3800", 48, 2048};
     favoured.kinds[1] = (struct kind){"64-95", "FrequencyMaxMHz", "4000", 48, 2048};
-    assert_identity(&favoured, "Xeon; words; core L1=48K L2=2048K L3");
+    assert_identity(&favoured, "Xeon; neon sdot; core L1=48K L2=2048K L3");
     assert_threads(&favoured, ALL, 0, "48 96 24");
 }
 
@@ -211,12 +214,22 @@ static void sizes_of_one_type_share_a_key_and_other_types_do_not(void **state) {
     const struct qt_machine large = describe(&two_sockets, ALL, 0);
     struct qt_machine machine = describe(&other, ALL, 0);
     assert_string_equal(machine.key, large.key);
-    assert_true(try_describe(&other, ALL, 0, "other words", &machine));
+    assert_true(try_describe(&other, ALL, 0, QT_CPU_AVX2, &machine));
     assert_string_not_equal(machine.key, large.key);
     other.layout = "pack:1 l3:1(size=8388608) l2:2(size=1048576) l1d:1(size=49152) core:1 pu:1";
     machine = describe(&other, ALL, 0);
     assert_string_not_equal(machine.key, large.key);
-    assert_false(try_describe(&other, "64-127", 0, "words", &machine));
+    assert_false(try_describe(&other, "64-127", 0, FEATURES, &machine));
+}
+
+// Version 1 files were keyed before any other feature was known.
+static void a_feature_that_a_later_release_uses_keeps_the_key(void **state) {
+    (void)state;
+    struct qt_machine machine;
+    assert_true(try_describe(&two_sockets, ALL, 0, UINT32_MAX, &machine));
+    assert_string_equal(machine.identity,
+                        "Xeon; avx2 avxvnni avx512bw avx512vnni gfni neon sdot i8mm sve sve-i8mm "
+                        "vsx power9 mma; core L1=48K L2=2048K L3");
 }
 
 int main(void) {
@@ -229,6 +242,7 @@ int main(void) {
         cmocka_unit_test(like_cores_at_other_frequencies_are_one_kind),
         cmocka_unit_test(a_quota_caps_every_count),
         cmocka_unit_test(sizes_of_one_type_share_a_key_and_other_types_do_not),
+        cmocka_unit_test(a_feature_that_a_later_release_uses_keeps_the_key),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

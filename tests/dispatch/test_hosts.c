@@ -3,8 +3,11 @@
 #include "tests/dispatch/disguise.h"
 #include "tests/dispatch/rig.h"
 
-#include "dispatch/plan.h"
+#include "dispatch/machine/machine.h"
+#include "dispatch/plan/records.h"
+#include "variants/matmul/variant.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum { K = 256, M = 48, LARGE_BATCH = 32 }; // BLAS takes 32 columns and more
@@ -121,29 +124,28 @@ static void store_times(double host_small, double host_large) {
     struct qt_machine machine;
     struct qt_error error;
     remove("times.db");
-    struct qt_db *db = qt_db_open("times.db", QT_DB_CREATE, &error);
-    assert_true(db && qt_this_machine(&machine, &error));
-    for (int i = -2; i < qt_matmul_variant_count(); i++) {
-        const char *name = i == -2   ? QT_HANDOFF_HOST
-                           : i == -1 ? QT_HANDOFF_VECDOT
-                                     : qt_matmul_variant_at(i)->name;
-        if (i >= 0 && !qt_matmul_variant_applies(qt_matmul_variant_at(i), QT_Q4_0, UINT32_MAX))
-            continue;
-        for (int n = 1; n <= LARGE_BATCH; n *= LARGE_BATCH) {
-            const struct qt_measurement row = {.format = "Q4_0",
-                                               .m = M,
-                                               .k = K,
-                                               .threads = THREADS(2),
-                                               .n = n,
-                                               .variant = name,
-                                               .revision = qt_variant_revision(),
-                                               .samples = 9,
-                                               .seconds = i >= 0    ? 1
-                                                          : i == -1 ? 50
-                                                          : n == 1  ? host_small
-                                                                    : host_large};
-            assert_true(qt_db_store(db, &machine, &row, 1, &error));
+    struct qt_db *db;
+    assert_true(qt_db_open("times.db", QT_DB_CREATE, &db) && qt_this_machine(&machine, &error));
+    const struct qt_shape shape = qt_matmul_shape(QT_Q4_0, M, K, 0);
+    for (int n = 1; n <= LARGE_BATCH; n *= LARGE_BATCH) {
+        struct qt_db_time times[256];
+        struct qt_db_race race = {.machine = machine.key,
+                                  .threads = THREADS(2),
+                                  .build = qt_build_revision(),
+                                  .optimized = true,
+                                  .measured_at = qt_db_now(),
+                                  .times = times};
+        qt_record_case(&shape, n, &race);
+        const struct qt_candidate *at;
+        for (int i = 0; (at = shape.operation->candidate_at(i)); i++) {
+            const double host = n == 1 ? host_small : host_large;
+            const double seconds = at->hold == QT_HOLD_HOST ? host : at->is_handoff ? 50 : 1;
+            if (at->formats[shape.format])
+                times[race.time_count++] =
+                    (struct qt_db_time){at->name, qt_build_revision(), seconds, .samples = 9};
         }
+        assert_true(qt_db_store_race(
+            db, &race, &(struct qt_db_name){machine.key, machine.name, machine.identity}, NULL));
     }
     qt_db_close(db);
 }

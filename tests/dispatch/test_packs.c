@@ -1,9 +1,10 @@
-// The pack cache: who gets a pack, and what becomes of the original's pages.
-#include "dispatch/packs.h"
-#include "dispatch/pages.h"
-#include "tests/dispatch/child.h"
+// The pack store: who gets a pack, and what becomes of the original's pages.
+#include "dispatch/packs/store.h"
 
-#include "db/resources.h"
+#include "dispatch/machine/resources.h"
+#include "dispatch/packs/pages.h"
+#include "tests/dispatch/child.h"
+#include "variants/matmul/variant.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -13,17 +14,18 @@
 enum { K = 1024, M = 1024, BYTES = K * M / 32 * 34, PAGE_PRESENT_BIT = 63 };
 
 static const struct qt_plan packed = {
-    .shape = {QT_Q8_0, M, K, false}, .hold = QT_HOLD_PACKED, .pack_bytes = BYTES};
+    .shape = {&qt_matmul_operation, QT_Q8_0, {M, K}}, .hold = QT_HOLD_PACKED, .pack_bytes = BYTES};
 
-static void open_cache(struct qt_packs *cache, int64_t budget) {
-    qt_packs_init(cache, &(struct qt_settings){.pack_bytes = budget});
+static void open_store(struct qt_pack_store *store, int64_t budget) {
+    qt_pack_store_init(store, &(struct qt_settings){.pack_bytes = budget});
 }
 
-static void admit(struct qt_packs *cache, struct qt_weight *weights, int count, bool others_read) {
-    struct qt_weight *list[8];
+static void admit(struct qt_pack_store *store, struct qt_weight *weights, int count,
+                  bool others_read) {
+    struct qt_tensor_plan *list[8];
     for (int i = 0; i < count; i++)
-        list[i] = &weights[i];
-    qt_packs_admit(cache, list, (size_t)count, others_read);
+        list[i] = &weights[i].tensor;
+    qt_pack_store_admit(store, list, (size_t)count, others_read);
 }
 
 static void the_most_rewarding_are_packed_first(void **state) {
@@ -34,22 +36,22 @@ static void the_most_rewarding_are_packed_first(void **state) {
     for (int i = 0; i < 5; i++) {
         plans[i] = packed;
         plans[i].reward = rewards[i];
-        weights[i] = (struct qt_weight){.slices = 1, .plan = &plans[i]};
+        weights[i] = (struct qt_weight){.tensor = {.slices = 1, .plan = &plans[i]}};
     }
     plans[1].reads_original = true; // so it is charged twice
-    weights[3].slices = 3;          // too large for what is left; smaller ones still get in
-    struct qt_packs cache;
-    open_cache(&cache, 4 * BYTES);
-    admit(&cache, weights, 5, false);
+    weights[3].tensor.slices = 3;   // too large for what is left; smaller ones still get in
+    struct qt_pack_store store;
+    open_store(&store, 4 * BYTES);
+    admit(&store, weights, 5, false);
     for (int i = 0; i < 5; i++) {
         const bool admitted = i == 1 || i == 2 || i == 4;
         assert_int_equal(weights[i].pack != NULL, admitted);
-        assert_int_equal(weights[i].refusal, admitted ? QT_NOT_REFUSED : QT_OVER_BUDGET);
+        assert_int_equal(weights[i].tensor.over_budget, !admitted);
     }
-    assert_int_equal(cache.bytes, 3 * BYTES);
+    assert_int_equal(store.bytes, 3 * BYTES);
     for (int i = 0; i < 5; i++)
         qt_weight_drop_pack(&weights[i]);
-    assert_true(!cache.charged && !cache.bytes && !cache.unwritten);
+    assert_true(!store.charged && !store.bytes && !store.unwritten);
 }
 
 // Packs are not written here, so they take no memory.
@@ -57,14 +59,14 @@ static void the_default_budget_follows_what_is_available_now(void **state) {
     (void)state;
     const int64_t slices = qt_available_memory("") / BYTES * 3 / 10;
     assert_true(slices > 0);
-    struct qt_weight weights[2] = {{.slices = slices, .plan = &packed},
-                                   {.slices = slices, .plan = &packed}};
-    struct qt_packs cache;
-    open_cache(&cache, INT64_MAX / 2);
-    admit(&cache, &weights[0], 1, false);
-    admit(&cache, &weights[1], 1, false);
+    struct qt_weight weights[2] = {{.tensor = {.slices = slices, .plan = &packed}},
+                                   {.tensor = {.slices = slices, .plan = &packed}}};
+    struct qt_pack_store store;
+    open_store(&store, INT64_MAX / 2);
+    admit(&store, &weights[0], 1, false);
+    admit(&store, &weights[1], 1, false);
     assert_non_null(weights[0].pack);
-    assert_int_equal(weights[1].refusal, QT_OVER_BUDGET);
+    assert_true(weights[1].tensor.over_budget);
     qt_weight_drop_pack(&weights[0]);
 }
 
@@ -74,25 +76,26 @@ static void expanded_packs_give_way_to_plain_ones(void **state) {
     struct qt_error error;
     assert_true(qt_settings_read(&settings, &error));
     strcpy(settings.variant, PACKED_VARIANT);
-    struct qt_shelf *shelf = qt_shelf_new(&settings, &(struct qt_plan_host){.present = false});
+    struct qt_planner *planner =
+        qt_planner_untuned(&settings, &(struct qt_plan_host){.present = false});
     struct qt_plan plans[3];
     struct qt_weight weights[3];
     for (int i = 0; i < 3; i++) {
-        plans[i] = (struct qt_plan){.shape = {QT_Q2_K, M, K, false},
+        plans[i] = (struct qt_plan){.shape = qt_matmul_shape(QT_Q2_K, M, K, 0),
                                     .hold = QT_HOLD_EXPANDED,
                                     .reward = i,
                                     .pack_bytes = qt_matrix_bytes(QT_Q2_K, QT_EXPANDED, M, K)};
-        weights[i] = (struct qt_weight){.slices = 1, .shelf = shelf, .plan = &plans[i]};
+        weights[i] = (struct qt_weight){.tensor = {planner, .slices = 1, .plan = &plans[i]}};
     }
-    struct qt_packs cache;
-    open_cache(&cache, 2 * (int64_t)plans[0].pack_bytes);
-    admit(&cache, weights, 3, false);
+    struct qt_pack_store store;
+    open_store(&store, 2 * (int64_t)plans[0].pack_bytes);
+    admit(&store, weights, 3, false);
     for (int i = 0; i < 3; i++) {
         assert_non_null(weights[i].pack);
-        assert_int_equal(weights[i].plan->hold, i == 2 ? QT_HOLD_EXPANDED : QT_HOLD_PACKED);
+        assert_int_equal(weights[i].tensor.plan->hold, i == 2 ? QT_HOLD_EXPANDED : QT_HOLD_PACKED);
         qt_weight_drop_pack(&weights[i]);
     }
-    qt_shelf_free(shelf);
+    qt_planner_free(planner);
 }
 
 static bool is_resident(const void *address) {
@@ -118,11 +121,11 @@ static bool stays_resident(int flags, int access, const struct qt_plan *plan, bo
     memcpy(mapping, contents, sizeof contents);
     assert_int_equal(mprotect(mapping, sizeof contents, access), 0);
 
-    struct qt_packs cache;
-    struct qt_weight weight = {.blocks = mapping + 32, .slices = 1, .plan = plan};
+    struct qt_pack_store store;
+    struct qt_weight weight = {.tensor = {.slices = 1, .plan = plan}, .blocks = mapping + 32};
     struct qt_team team = {.workspace = qt_workspace_new()};
-    open_cache(&cache, 2 * BYTES);
-    admit(&cache, &weight, 1, others_read);
+    open_store(&store, 2 * BYTES);
+    admit(&store, &weight, 1, others_read);
     qt_weight_pack(&weight, &team, 0, 1);
     const bool resident = is_resident(mapping + BYTES / 2);
     assert_memory_equal(mapping, contents, sizeof contents);
@@ -159,10 +162,10 @@ static void small_packs_share_huge_pages_and_are_dropped_singly(void **state) {
     (void)state;
     struct qt_weight weights[3];
     for (int i = 0; i < 3; i++)
-        weights[i] = (struct qt_weight){.blocks = (uint8_t *)&weights[i], 1, .plan = &packed};
-    struct qt_packs cache;
-    open_cache(&cache, 3 * BYTES);
-    admit(&cache, weights, 3, false);
+        weights[i] = (struct qt_weight){.tensor = {.slices = 1, .position = i, .plan = &packed}};
+    struct qt_pack_store store;
+    open_store(&store, 3 * BYTES);
+    admit(&store, weights, 3, false);
     assert_int_equal((uintptr_t)weights[0].pack % (2 << 20), 0);
     assert_ptr_equal(weights[2].pack, weights[0].pack + 2 * qt_whole_pages(BYTES));
     for (int i = 0; i < 3; i++)

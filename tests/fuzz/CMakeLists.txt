@@ -30,6 +30,8 @@ qtune_fuzz(gguf RUNS 20000 COVER ${PROJECT_SOURCE_DIR}/tuner/gguf/*.c LIBRARIES 
 
 add_library(qt_db_sample STATIC db_sample.c)
 target_link_libraries(qt_db_sample PUBLIC qt_dispatch)
+target_compile_definitions(qt_db_sample PRIVATE
+  QT_VERSION_1="${PROJECT_SOURCE_DIR}/tests/db/version1.db")
 qtune_fuzz(db RUNS 2000 COVER ${PROJECT_SOURCE_DIR}/db/*.c ${PROJECT_SOURCE_DIR}/dispatch/plan/*.c
            LIBRARIES qt_db_sample)
 target_link_options(fuzz_db PRIVATE -Wl,--wrap=qt_this_machine)

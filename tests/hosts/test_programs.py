@@ -57,9 +57,10 @@ def test_the_faster_of_blas_and_qtune_runs(library, evaluate, make_model, stock,
     Launch(hooked.folder).run(QTUNE, *tune, "--db", database, "--ggml", library.parent)
     with closing(sqlite3.connect(database)) as rows, rows:
         rows.execute(
-            """UPDATE measurement SET spread = 0, seconds = CASE
-                WHEN variant NOT LIKE 'handoff/%' THEN 0.01
-                WHEN variant = 'handoff/host' AND n > 1 AND ? THEN 0.001
+            """UPDATE time SET spread = 0, seconds = CASE
+                WHEN candidate NOT LIKE 'handoff/%' THEN 0.01
+                WHEN candidate = 'handoff/host' AND ? AND race IN
+                    (SELECT id FROM race WHERE dimensions LIKE '% n=40 %') THEN 0.001
                 ELSE 0.1 END""",
             [blas_wins],
         )

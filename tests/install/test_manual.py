@@ -99,7 +99,7 @@ def complete(line, folder=ROOT):
 
 def test_completion_of_commands_and_flags(commands):
     assert complete("") == {name.split()[0] for name in commands if name}
-    assert complete("--db x db ") == {"merge", "export", "prune"}
+    assert complete("--db x db ") == {"merge", "export", "machines", "prune"}
     assert complete("sh") == {"show"}
     for name, flags in commands.items():
         assert complete(f"{name} --".lstrip()) == {flag.split()[0] for flag in flags}

@@ -9,7 +9,7 @@
 #include "kernels/bytes.h"
 #include "variants/matmul/variant.h"
 
-const struct qt_matmul_variant *__real_qt_variant_at(int index);
+const struct qt_matmul_variant *__real_qt_matmul_variant_at(int index);
 
 static const struct qt_matmul_variant *sound;
 static const char *fault;
@@ -26,7 +26,7 @@ static void multiply_wrongly(const struct qt_job *job) {
         job->sums[1] = qt_float_from_bits((qt_load32(&job->sums[1]) + 0x1000) & ~0x1fffu);
 }
 
-const struct qt_matmul_variant *__wrap_qt_variant_at(int index) {
+const struct qt_matmul_variant *__wrap_qt_matmul_variant_at(int index) {
     static struct qt_matmul_variant faulty;
     if (!sound) {
         fault = getenv("FAULT");
@@ -34,6 +34,6 @@ const struct qt_matmul_variant *__wrap_qt_variant_at(int index) {
         faulty = *sound;
         faulty.kernels[QT_Q4_K].multiply = multiply_wrongly;
     }
-    const struct qt_matmul_variant *variant = __real_qt_variant_at(index);
+    const struct qt_matmul_variant *variant = __real_qt_matmul_variant_at(index);
     return fault && variant == sound ? &faulty : variant;
 }

@@ -1,6 +1,8 @@
 // The rules that turn stored times into a plan. Portable variants are on every CPU.
 #include "dispatch/plan/planner.h"
 
+#include "dispatch/machine/machine.h"
+#include "dispatch/plan/records.h"
 #include "tests/support/unit.h"
 #include "variants/matmul/listing.h"
 
@@ -19,8 +21,19 @@
 // In place of the architecture's tables, whose defaults differ: POWER hands small n to the host.
 const struct qt_matmul_listing qt_matmul_listings[] = {{0}};
 const struct qt_matmul_default qt_matmul_defaults[] = {{0}};
+int64_t qt_matmul_peak_loop(uint32_t allowed) {
+    return allowed; // it lies beside those tables, and no plan calls it
+}
 
-static const struct qt_shape square = {QT_Q4_K, 4096, 4096, false};
+static const struct qt_shape square = {&qt_matmul_operation, QT_Q4_K, {4096, 4096}};
+
+// The last race of one case.
+struct race {
+    struct qt_shape shape;
+    int threads, n;
+    struct qt_db_time times[8];
+    int count;
+};
 
 struct fixture {
     struct qt_settings settings;
@@ -30,9 +43,11 @@ struct fixture {
     struct qt_shape shape;
     int threads;
     double spread;
+    struct race races[16];
+    int race_count;
 
     struct qt_planner *planner;
-    struct qt_plan *plan;
+    const struct qt_plan *plan;
 };
 
 static int set_up(void **state) {
@@ -42,18 +57,13 @@ static int set_up(void **state) {
                           .shape = square,
                           .threads = 4};
     close(mkstemp(f->settings.db));
-    f->db = qt_db_open(f->settings.db, QT_DB_CREATE, &error);
-    return !f->db || !qt_this_machine(&f->machine, &error);
-}
-
-static void forget_plan(struct fixture *f) {
-    qt_plan_free(f->plan);
-    qt_planner_free(f->planner);
+    return !qt_db_open(f->settings.db, QT_DB_CREATE, &f->db) ||
+           !qt_this_machine(&f->machine, &error);
 }
 
 static int tear_down(void **state) {
     struct fixture *f = *state;
-    forget_plan(f);
+    qt_planner_free(f->planner);
     qt_db_close(f->db);
     unlink(f->settings.db);
     free(f);
@@ -65,42 +75,55 @@ struct time {
     double milliseconds; // 0: it failed
 };
 
+// Races a case again. The candidates that are not named take the times that they had before.
 #define STORE(f, n, ...) store(f, n, (const struct time[]){__VA_ARGS__, {0}})
 
+static struct race *last_race(struct fixture *f, int n) {
+    for (struct race *at = f->races; at < f->races + f->race_count; at++)
+        if (at->n == n && at->threads == f->threads && !qt_compare_shapes(&at->shape, &f->shape))
+            return at;
+    f->races[f->race_count] = (struct race){f->shape, f->threads, .n = n};
+    return &f->races[f->race_count++];
+}
+
 static void store(struct fixture *f, int n, const struct time *times) {
-    struct qt_measurement rows[8];
-    int count = 0;
-    for (const struct time *at = times; at->name; at++)
-        rows[count++] = (struct qt_measurement){
-            .format = qt_formats[f->shape.format].name,
-            .m = f->shape.m,
-            .k = f->shape.k,
-            .experts = f->shape.experts,
-            .threads = f->threads,
-            .n = n,
-            .variant = at->name,
-            .revision = qt_matmul_variant_named(at->name) ? qt_variant_revision() : f->machine.key,
-            .seconds = 1e-3 * at->milliseconds,
-            .spread = f->spread,
-            .samples = at->milliseconds ? 9 : 0,
-            .failure = at->milliseconds ? NULL : "wrong result"};
-    struct qt_error error;
-    if (!qt_db_store(f->db, &f->machine, rows, count, &error))
-        fail_msg("%s", error.text);
+    struct race *race = last_race(f, n);
+    for (const struct time *at = times; at->name; at++) {
+        int i = 0;
+        while (i < race->count && strcmp(race->times[i].candidate, at->name) != 0)
+            i++;
+        race->count += i == race->count;
+        race->times[i] = (struct qt_db_time){
+            at->name,  qt_build_revision(),      1e-3 * at->milliseconds,
+            f->spread, at->milliseconds ? 9 : 0, at->milliseconds ? NULL : "wrong result"};
+    }
+    struct qt_db_race record = {.machine = f->machine.key,
+                                .threads = f->threads,
+                                .build = qt_build_revision(),
+                                .optimized = true,
+                                .measured_at = qt_db_now(),
+                                .times = race->times,
+                                .time_count = race->count};
+    qt_record_case(&f->shape, n, &record);
+    const struct qt_db_name machine = {f->machine.key, f->machine.name, f->machine.identity};
+    if (!qt_db_store_race(f->db, &record, &machine, NULL))
+        fail_msg("%s", qt_db_error(f->db));
 }
 
 static enum qt_hold plan(struct fixture *f, struct qt_shape shape, int threads) {
-    forget_plan(f);
+    qt_planner_free(f->planner);
     f->planner = qt_planner_load(&f->settings, &(struct qt_plan_host){.present = true}, QT_DB_READ);
     assert_false(qt_planner_status(f->planner)->fault);
-    f->plan = qt_plan_new(f->planner, &shape, threads, f->settings.pack_bytes);
+    f->plan = qt_planner_plan(f->planner, &shape, threads, f->settings.pack_bytes);
     return f->plan->hold;
 }
 
 static const char *lookup(const struct fixture *f, bool has_pack, int n, int threads) {
-    const struct qt_matmul_variant *variant = qt_plan_lookup(f->plan, has_pack, n, threads);
-    assert_ptr_equal(variant, qt_plan_explain(f->plan, has_pack, n, threads).variant);
-    return variant ? variant->name : f->plan->hold == QT_HOLD_HOST ? HOST : VECDOT;
+    const struct qt_candidate *variant = qt_plan_lookup(f->plan, has_pack, n, threads);
+    const struct qt_candidate *shown =
+        qt_plan_explain(f->plan, has_pack, n, threads, NULL).candidate;
+    assert_ptr_equal(variant, shown->is_handoff ? NULL : shown);
+    return shown->name;
 }
 
 static const char *at(const struct fixture *f, int n) {
@@ -167,18 +190,18 @@ static void a_hold_that_ties_at_both_ends_loses_on_small_batches(void **state) {
 static void small_batches_count_only_where_they_are_a_fair_race(void **state) {
     struct fixture *f = *state;
     for (int experts = 0; experts < 2; experts++) {
-        f->shape.experts = experts;
+        f->shape.sizes[QT_EXPERTS] = experts;
         STORE(f, 1, {GEMV, 1}, {VECDOT, 1}, {HOST, 1});
         STORE(f, experts ? 32 : 512, {PACKED, 100}, {NATIVE, 100}, {VECDOT, 400}, {HOST, 100});
     }
-    f->shape = (struct qt_shape){QT_Q4_K, 2048, 4096, false};
+    f->shape = qt_matmul_shape(QT_Q4_K, 2048, 4096, false);
     STORE(f, 8, {PACKED, 1}, {NATIVE, 3});
     assert_int_equal(plan(f, square, 4), QT_HOLD_HOST);
     assert_int_equal(f->plan->basis, QT_BASIS_MEASURED);
     STORE(f, 8, {VECDOT, 30}, {HOST, 30});
     assert_int_equal(plan(f, square, 4), QT_HOLD_PACKED);
     assert_int_equal(f->plan->basis, QT_BASIS_BORROWED);
-    assert_int_equal(plan(f, (struct qt_shape){QT_Q4_K, 4096, 4096, true}, 4), QT_HOLD_HOST);
+    assert_int_equal(plan(f, qt_matmul_shape(QT_Q4_K, 4096, 4096, true), 4), QT_HOLD_HOST);
 }
 
 static void the_blocks_stay_beside_a_pack_only_for_a_clear_gain(void **state) {
@@ -226,24 +249,24 @@ static void the_nearest_shape_and_thread_count_are_borrowed(void **state) {
     store_a_winning_pack(f);
     STORE(f, 1, {PACKED, 0.5});
     f->threads = 4;
-    f->shape.k = 256;
+    f->shape.sizes[QT_K] = 256;
     store_a_winning_pack(f);
     STORE(f, 1, {PACKED, 0.5});
 
-    plan(f, (struct qt_shape){QT_Q4_K, 4096, 3072, false}, 4);
+    plan(f, qt_matmul_shape(QT_Q4_K, 4096, 3072, false), 4);
     assert_int_equal(f->plan->basis, QT_BASIS_BORROWED);
     assert_string_equal(lookup(f, true, 1, 6), GEMV);
     assert_string_equal(lookup(f, true, 1, 24), PACKED);
-    plan(f, (struct qt_shape){QT_Q4_K, 4096, 512, false}, 4);
+    plan(f, qt_matmul_shape(QT_Q4_K, 4096, 512, false), 4);
     assert_string_equal(at(f, 1), PACKED);
-    plan(f, (struct qt_shape){QT_Q5_K, 4096, 4096, false}, 4);
+    plan(f, qt_matmul_shape(QT_Q5_K, 4096, 4096, false), 4);
     assert_int_equal(f->plan->basis, QT_BASIS_DEFAULT);
 }
 
 static void one_failure_bars_a_variant_from_the_whole_format(void **state) {
     struct fixture *f = *state;
     store_a_winning_pack(f);
-    f->shape.m = 64;
+    f->shape.sizes[QT_M] = 64;
     STORE(f, 3, {GEMV, 0});
     for (int forced = 0; forced < 2; forced++) {
         snprintf(f->settings.variant, sizeof f->settings.variant, "%s", forced ? GEMV : "");

@@ -16,6 +16,18 @@ from random_model import FORMATS, PRESETS, model_tensors
 
 BUILD = Path(os.environ["QTUNE_BUILD"])
 
+# The times of matrix products, each beside its case.
+MEASUREMENTS = """
+CREATE TEMP VIEW measurement AS SELECT *, candidate AS variant,
+  dimension(dimensions, 'm') AS m, dimension(dimensions, 'k') AS k,
+  dimension(dimensions, 'n') AS n, dimension(dimensions, 'experts') AS experts
+FROM race JOIN time ON race = id WHERE operation = 'matmul'
+"""
+
+
+def dimension(text, name):
+    return int(dict(part.split("=") for part in text.split())[name])
+
 
 class Qtune:
     """Keyword arguments are environment variables."""
@@ -58,6 +70,8 @@ class Qtune:
 
     def sql(self, statement, *values):
         with closing(sqlite3.connect(self.database)) as database, database:
+            database.create_function("dimension", 2, dimension)
+            database.execute(MEASUREMENTS)
             return database.execute(statement, values).fetchall()
 
     def distinct(self, column, where="1"):

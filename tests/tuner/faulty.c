@@ -5,7 +5,7 @@
 // FAULT_LAZY     it writes nothing
 // FAULT_CRASH    it dies of SIGSEGV
 // FAULT_LATE     it passes its check, and dies in the race
-#include "variants/threads/workspace.h"
+#include "variants/matmul/driver.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -15,7 +15,7 @@ qt_matmul_run_fn __real_qt_matmul_drive;
 
 static bool has(const char *fault, const struct qt_matmul_variant *variant) {
     const char *name = getenv(fault);
-    return name && !strcmp(name, variant->name);
+    return name && !strcmp(name, variant->candidate.name);
 }
 
 void __wrap_qt_matmul_drive(const struct qt_matmul_variant *variant,

@@ -2,7 +2,7 @@
 #include "tuner/measure/racing.h"
 
 #include "tests/support/unit.h"
-#include "variants/matmul/reference.h"
+#include "variants/random/random.h"
 
 #include <math.h>
 

@@ -7,10 +7,11 @@
 // SIM_HANGS      the variant that never answers
 // SIM_INTERRUPT  the simulated second at which Ctrl-C is pressed
 // SIM_REPORT     a file that gets the simulated seconds and the number of requests
-#include "tuner/targets/targets.h"
-#include "variants/matmul/reference.h"
+#include "tuner/measure/worker.h"
+#include "variants/random/random.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -41,8 +42,7 @@ static double number_in(const char *variable, double otherwise) {
 
 static bool is_named_in(const char *variable, const struct qt_candidate *candidate) {
     const char *name = getenv(variable);
-    return name && (candidate->variant || qt_runs_in_ggml(candidate)) &&
-           !strcmp(name, qt_candidate_name(candidate));
+    return name && candidate && !strcmp(name, candidate->name);
 }
 
 static double uniform(uint64_t *state) {
@@ -51,18 +51,18 @@ static double uniform(uint64_t *state) {
 
 // Which variants exist depends on the CPU, so their order must not be left to luck alone: packs
 // beat native blocks, and the built-in default is the slowest of its layout.
-static double rate_of(const struct qt_candidate *candidate, const struct qt_trial *trial) {
+static double rate_of(const struct qt_subject *subject, const struct qt_trial *trial) {
+    const struct qt_candidate *candidate = subject->candidate;
     if (is_named_in("SIM_FASTEST", candidate))
         return VARIANT_RATE;
-    if (qt_runs_in_ggml(candidate))
-        return (candidate->kind == QT_KIND_HOST ? HOST_RATE : VECDOT_RATE) / (candidate->host + 1);
-    const struct qt_matmul_variant *variant = candidate->variant;
-    const double least = variant->layout == QT_NATIVE ? 0.2 : 0.4;
-    if (variant == qt_matmul_default_variant(trial->subject.group->format, variant->layout,
-                                             trial->n, ~0u, false))
+    if (candidate->is_handoff)
+        return (candidate->hold == QT_HOLD_HOST ? HOST_RATE : VECDOT_RATE) / (subject->peer + 1);
+    const double least = candidate->hold == QT_HOLD_NATIVE ? 0.2 : 0.4;
+    if (candidate == trial->shape.operation->default_variant(&trial->shape, candidate->hold,
+                                                             trial->n, ~0u, false))
         return VARIANT_RATE * least;
     uint64_t hash = trial->n;
-    for (const char *c = qt_candidate_name(candidate); *c; c++)
+    for (const char *c = candidate->name; *c; c++)
         hash = 31 * hash + *c;
     return VARIANT_RATE * least * (1.2 + 0.8 * uniform(&hash));
 }
@@ -70,8 +70,7 @@ static double rate_of(const struct qt_candidate *candidate, const struct qt_tria
 static void answer(const struct qt_request *request, struct qt_reply *reply) {
     static uint64_t noise;
     const struct qt_trial *trial = &request->trial;
-    const struct qt_subject *subject = &trial->subject;
-    const enum qt_kind kind = request->candidate.kind;
+    const enum qt_kind kind = request->subject.kind;
     const int repeats = QT_MAX(request->repeats, 1);
     *reply = (struct qt_reply){.lap.elapsed = PROBE_SECONDS * repeats, .path = "simulated"};
     if (kind == QT_KIND_PEAK || kind == QT_KIND_READ) {
@@ -80,8 +79,8 @@ static void answer(const struct qt_request *request, struct qt_reply *reply) {
     }
     // One column is bound by memory, and gains nothing from threads.
     const int threads = trial->n == 1 ? 1 : trial->threads;
-    const double seconds = (double)(subject->rows * subject->matrices * subject->group->k) *
-                           trial->n * repeats / (threads * rate_of(&request->candidate, trial)) *
+    const double seconds = trial->shape.operation->multiply_adds(&trial->shape, trial->n) *
+                           repeats / (threads * rate_of(&request->subject, trial)) *
                            number_in("SIM_SLOWDOWN", 1) * (0.998 + 0.004 * uniform(&noise));
     // A neighbour's turn on the CPU is mostly short, and sometimes very long.
     const double luck = getenv("SIM_BUSY") ? uniform(&noise) : 1;
@@ -90,11 +89,12 @@ static void answer(const struct qt_request *request, struct qt_reply *reply) {
 }
 
 static double setup_seconds(const struct qt_request *request) {
-    static struct qt_subject held;
-    const struct qt_subject *subject = &request->trial.subject;
-    const bool same = held.group == subject->group && held.rows == subject->rows &&
-                      held.rotation_bytes == subject->rotation_bytes;
-    held = *subject;
+    static struct qt_trial held;
+    const struct qt_trial *trial = &request->trial;
+    const bool same = !memcmp(&held.shape.sizes, &trial->shape.sizes, sizeof held.shape.sizes) &&
+                      held.shape.format == trial->shape.format && held.weights == trial->weights &&
+                      held.rotation_bytes == trial->rotation_bytes;
+    held = *trial;
     return (same ? 0 : LOAD_SECONDS) + (request->repeats ? 0 : CHECK_SECONDS);
 }
 
@@ -107,7 +107,7 @@ enum qt_answer __wrap_qt_worker_ask(struct qt_worker *worker, const struct qt_re
     }
     answer(request, reply);
     const double end = now + setup_seconds(request) + reply->lap.elapsed;
-    const bool in_time = end <= until && !is_named_in("SIM_HANGS", &request->candidate);
+    const bool in_time = end <= until && !is_named_in("SIM_HANGS", request->subject.candidate);
     now = in_time ? end : until + 1e-6;
     return in_time ? QT_ANSWERED : QT_UNANSWERED;
 }

@@ -30,7 +30,10 @@ def test_every_candidate_is_checked_and_timed(qtune, model, ggml):
     timed = qtune.distinct("variant", "seconds > 0 AND samples > 0")
     assert {"handoff/vecdot", "handoff/host"} < timed
     assert result["formats"][0]["generation"]["variant"] in timed
-    assert len(qtune.sql("SELECT * FROM machine_limit WHERE value > 0")) == 2
+    # An unoptimized build marks its races, and keeps its limits to itself.
+    optimized = qtune.json("info")["optimized"]
+    assert qtune.distinct("optimized") == {optimized}
+    assert len(qtune.sql("SELECT * FROM machine_limit WHERE value > 0")) == 2 * optimized
 
 
 def test_experts_run_in_ggml_and_in_qtune(qtune, tmp_path, ggml):

@@ -130,7 +130,8 @@ def test_a_second_run_measures_only_what_is_missing(simulated, ggml):
 @pytest.mark.parametrize("stale", ["variant LIKE 'handoff/%'", "variant NOT LIKE 'handoff/%'"])
 def test_rows_of_other_code_or_another_ggml_are_measured_again(simulated, ggml, stale):
     simulated.run(*TUNE_ONE, ggml)
-    simulated.sql(f"UPDATE measurement SET revision = ? WHERE n < 4 AND {stale}", "0" * 16)
+    chosen = f"SELECT race, candidate FROM measurement WHERE n < 4 AND {stale}"
+    simulated.sql(f"UPDATE time SET revision = ? WHERE (race, candidate) IN ({chosen})", "0" * 16)
     assert simulated.json("info", ggml)["database"]["stale_rows"]
     result = simulated.json(*TUNE_ONE, ggml)
     assert (result["measured"], result["kept"]) == (3, 6)
