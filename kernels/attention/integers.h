@@ -110,8 +110,11 @@ QT_INLINE void pack_key_blocks(enum qt_cache_type type, const struct qt_cache_ti
                                float *packed) {
     const struct qt_cache_tile t = *tile;
     const size_t end = t.offset + qt_cache_bytes(type, t.size);
-    for (int first = 0; first < round_up(t.count, 8); first += LANES) {
+    const unsigned pace =
+        qt_prefetch_pace(t.prefetch, QT_DIV_UP(t.count, LANES) * (t.size / QT_CACHE_BLOCK));
+    for (int first = 0; first < round_up(t.count, QT_STRIP); first += LANES) {
         for (size_t at = t.offset; at < end; at += qt_cache_formats[type].block_bytes) {
+            qt_prefetch_lines(t.prefetch, pace);
             pack_key_block(type, t.cells + first, at, packed);
             packed += KEY_BLOCK_WORDS * LANES;
         }
@@ -121,84 +124,91 @@ QT_INLINE void pack_key_blocks(enum qt_cache_type type, const struct qt_cache_ti
 enum { MAX_VECTORS = 4, MAX_SINGLES = 8 };
 
 // One side of a product is whole vectors, and the other single words that go to every lane.
-struct integer_operands {
+struct product_shape {
     bool keys_are_vectors;
-    int vector_count, single_count;
-    const float *vectors, *singles;
-    size_t vector_stride, single_stride; // words from one to the next
+    int vectors, singles;
 };
 
-QT_INLINE vfloat load_vector(const struct integer_operands *x, int v, int word) {
-    return load(x->vectors + v * x->vector_stride + word * LANES);
+// The present block of each vector and of each single query. Single keys lie side by side.
+struct product_blocks {
+    const float *vectors[MAX_VECTORS], *singles[MAX_SINGLES];
+};
+
+QT_INLINE vfloat load_vector(const struct product_blocks *x, int v, int word) {
+    return load(x->vectors[v] + word * LANES);
 }
 
-QT_INLINE vfloat load_single(const struct integer_operands *x, int i, int word) {
-    return load_splat(x->singles + i * x->single_stride + word * (x->keys_are_vectors ? 1 : LANES));
+QT_INLINE vfloat load_query_word(struct product_shape shape, const struct product_blocks *x, int v,
+                                 int i, int word) {
+    return shape.keys_are_vectors ? load_splat(x->singles[i] + word) : load_vector(x, v, word);
 }
 
-QT_INLINE vfloat load_query_word(const struct integer_operands *x, int v, int i, int word) {
-    return x->keys_are_vectors ? load_single(x, i, word) : load_vector(x, v, word);
+QT_INLINE vfloat load_key_word(struct product_shape shape, const struct product_blocks *x, int v,
+                               int i, int word) {
+    return shape.keys_are_vectors ? load_vector(x, v, word)
+                                  : load_splat(x->singles[0] + word * LANES + i);
 }
 
-QT_INLINE vfloat load_key_word(const struct integer_operands *x, int v, int i, int word) {
-    return x->keys_are_vectors ? load_vector(x, v, word) : load_single(x, i, word);
-}
-
-#define EACH_PRODUCT(x)                                                                            \
-    QT_UNROLL                                                                                      \
-    for (int i = 0; i < (x)->single_count; i++)                                                    \
-        QT_UNROLL                                                                                  \
-    for (int v = 0; v < (x)->vector_count; v++)
-
-QT_INLINE void add_word_dots(const struct integer_operands *x, int word, vint dots[][MAX_SINGLES]) {
-    vint vectors[MAX_VECTORS];
+// The compiler must not relate these pointers, or it keeps an offset of its own for every word.
+QT_INLINE void next_block(const float **pointers, int count, int words) {
     QT_UNROLL
-    for (int v = 0; v < x->vector_count; v++)
-        vectors[v] = (vint)load_vector(x, v, word);
-    QT_UNROLL
-    for (int i = 0; i < x->single_count; i++) {
-        const vint single = (vint)load_single(x, i, word);
-        QT_UNROLL
-        for (int v = 0; v < x->vector_count; v++)
-            dots[v][i] = x->keys_are_vectors ? add_dots(dots[v][i], vectors[v], single)
-                                             : add_dots(dots[v][i], single, vectors[v]);
+    for (int i = 0; i < count; i++) {
+        const float *next = pointers[i] + words;
+        __asm__("" : "+r"(next));
+        pointers[i] = next;
     }
 }
 
+// clang-format off
+#define EACH_PRODUCT \
+    QT_UNROLL for (int i = 0; i < shape.singles; i++) \
+    QT_UNROLL for (int v = 0; v < shape.vectors; v++)
+// clang-format on
+
 // Score i of vector v goes to out + v * vector_stride + i * single_stride.
-QT_INLINE void multiply_blocks(struct integer_operands operands,
-                               const struct qt_attention_panel *panel, float *out,
+QT_INLINE void multiply_blocks(const struct product_shape shape, struct product_blocks *x,
+                               const struct qt_attention_panel *panel, unsigned pace, float *out,
                                size_t vector_stride, size_t single_stride) {
-    struct integer_operands *const x = &operands;
     const bool has_min = qt_cache_has_min(panel->cache.type);
     vfloat sums[MAX_VECTORS][MAX_SINGLES];
-    EACH_PRODUCT(x) {
+    EACH_PRODUCT {
         sums[v][i] = splat(0);
     }
     for (int left = panel->cache.size; left > 0; left -= QT_CACHE_BLOCK) {
+        qt_prefetch_lines(panel->cache.prefetch, pace);
         vint dots[MAX_VECTORS][MAX_SINGLES];
-        EACH_PRODUCT(x) {
-            dots[v][i] = KEY_BIAS ? (vint)load_query_word(x, v, i, START_WORD) : splat_int(0);
+        EACH_PRODUCT {
+            dots[v][i] =
+                KEY_BIAS ? (vint)load_query_word(shape, x, v, i, START_WORD) : splat_int(0);
         }
         QT_UNROLL
-        for (int word = 0; word < CODE_WORDS; word++)
-            add_word_dots(x, word, dots);
-        EACH_PRODUCT(x) {
-            const vfloat scale =
-                load_query_word(x, v, i, SCALE_WORD) * load_key_word(x, v, i, SCALE_WORD);
+        for (int word = 0; word < CODE_WORDS; word++) {
+            EACH_PRODUCT {
+                dots[v][i] = add_dots(dots[v][i], (vint)load_key_word(shape, x, v, i, word),
+                                      (vint)load_query_word(shape, x, v, i, word));
+            }
+        }
+        EACH_PRODUCT {
+            const vfloat scale = load_query_word(shape, x, v, i, SCALE_WORD) *
+                                 load_key_word(shape, x, v, i, SCALE_WORD);
             sums[v][i] = add_product(sums[v][i], scale, to_float(dots[v][i]));
         }
         if (has_min) {
-            EACH_PRODUCT(x) {
-                sums[v][i] = add_product(sums[v][i], load_query_word(x, v, i, SUM_WORD),
-                                         load_key_word(x, v, i, MIN_WORD));
+            EACH_PRODUCT {
+                sums[v][i] = add_product(sums[v][i], load_query_word(shape, x, v, i, SUM_WORD),
+                                         load_key_word(shape, x, v, i, MIN_WORD));
             }
         }
-        x->vectors += (x->keys_are_vectors ? KEY_BLOCK_WORDS : QUERY_BLOCK_WORDS) * LANES;
-        x->singles += x->keys_are_vectors ? QUERY_BLOCK_WORDS : KEY_BLOCK_WORDS * LANES;
+        if (shape.keys_are_vectors) {
+            next_block(x->vectors, shape.vectors, KEY_BLOCK_WORDS * LANES);
+            next_block(x->singles, shape.singles, QUERY_BLOCK_WORDS);
+        } else {
+            next_block(x->vectors, shape.vectors, QUERY_BLOCK_WORDS * LANES);
+            next_block(x->singles, 1, KEY_BLOCK_WORDS * LANES);
+        }
     }
     const vfloat scale = splat(panel->scale);
-    EACH_PRODUCT(x) {
+    EACH_PRODUCT {
         store(out + v * vector_stride + i * single_stride, sums[v][i] * scale);
     }
 }
@@ -210,36 +220,34 @@ QT_INLINE const float *packed_key(const struct qt_attention_panel *panel, unsign
 
 QT_INLINE void score_integer_vectors(int height, const struct qt_attention_panel *panel) {
     const int width = height == 1 ? QT_MIN(LANES, 8) : 4, count = panel->cache.count;
-    const unsigned pace = qt_prefetch_pace(panel->prefetch, QT_DIV_UP(count, width));
+    const unsigned pace = qt_prefetch_pace(
+        panel->cache.prefetch, QT_DIV_UP(count, width) * (panel->cache.size / QT_CACHE_BLOCK));
     for (int first = 0; first < count; first += width) {
-        qt_prefetch_lines(panel->prefetch, pace);
-        const struct integer_operands operands = {
-            .vector_count = height,
-            .single_count = width,
-            .vectors = (const float *)panel->queries,
-            .singles = packed_key(panel, first),
-            .vector_stride = (size_t)panel->query_words * LANES,
-            .single_stride = 1,
-        };
-        multiply_blocks(operands, panel, panel->scores + first * LANES, QT_TILE_CELLS * LANES,
-                        LANES);
+        struct product_blocks blocks;
+        blocks.singles[0] = packed_key(panel, first);
+        QT_UNROLL
+        for (int v = 0; v < height; v++)
+            blocks.vectors[v] = (const float *)panel->queries + v * panel->query_words * LANES;
+        multiply_blocks((struct product_shape){false, height, width}, &blocks, panel, pace,
+                        panel->scores + first * LANES, QT_TILE_CELLS * LANES, LANES);
     }
 }
 
 QT_INLINE void score_integer_rows(int height, const struct qt_attention_panel *panel) {
+    enum { VECTORS = LANES < QT_STRIP ? 2 : 1, CELLS = VECTORS * LANES };
     const int count = panel->cache.count;
-    const unsigned pace = qt_prefetch_pace(panel->prefetch, QT_DIV_UP(count, LANES));
-    for (int first = 0; first < count; first += LANES) {
-        qt_prefetch_lines(panel->prefetch, pace);
-        const struct integer_operands operands = {
-            .keys_are_vectors = true,
-            .vector_count = 1,
-            .single_count = height,
-            .vectors = packed_key(panel, first),
-            .singles = (const float *)panel->queries,
-            .single_stride = panel->query_words,
-        };
-        multiply_blocks(operands, panel, panel->scores + first, LANES, QT_TILE_CELLS);
+    const unsigned pace = qt_prefetch_pace(
+        panel->cache.prefetch, QT_DIV_UP(count, CELLS) * (panel->cache.size / QT_CACHE_BLOCK));
+    for (int first = 0; first < count; first += CELLS) {
+        struct product_blocks blocks;
+        QT_UNROLL
+        for (int v = 0; v < VECTORS; v++)
+            blocks.vectors[v] = packed_key(panel, first + v * LANES);
+        QT_UNROLL
+        for (int row = 0; row < height; row++)
+            blocks.singles[row] = (const float *)panel->queries + row * panel->query_words;
+        multiply_blocks((struct product_shape){true, VECTORS, height}, &blocks, panel, pace,
+                        panel->scores + first, LANES, QT_TILE_CELLS);
     }
 }
 
@@ -248,7 +256,7 @@ static void score_integer_tile(const struct qt_attention_panel *panel) {
 }
 
 static void score_integer_stream(const struct qt_attention_panel *panel) {
-    WITH_HEIGHT(panel->height, 6, score_integer_rows, panel);
+    WITH_HEIGHT(panel->height, STREAM_HEIGHT, score_integer_rows, panel);
 }
 
 // clang-format off

@@ -37,6 +37,7 @@ struct qt_cache_tile {
     int count;     // 1 to QT_TILE_CELLS
     int size;      // values in the head
     enum qt_cache_type type;
+    struct qt_prefetch *prefetch; // each kernel that takes the tile advances this
 };
 
 // The operands of `score` and `accumulate`, for as many rows as fit in the registers.
@@ -45,7 +46,6 @@ struct qt_attention_panel {
     const void *packed; // what pack_keys or pack_values made of at least these cells
     int height;         // vectors for `tiles`, rows for `stream`
     float *scores;
-    struct qt_prefetch *prefetch;
 
     const uint32_t *queries; // for score
     int query_words;

@@ -22,15 +22,23 @@ QT_INLINE unsigned qt_prefetch_pace(const struct qt_prefetch *p, unsigned turns)
 }
 
 QT_INLINE void qt_prefetch_lines(struct qt_prefetch *p, unsigned lines) {
-    for (; lines; lines--, p->at += QT_PREFETCH_LINE) {
-        if (__builtin_expect(p->at >= p->end, 0)) {
+    uintptr_t at = p->at, end = p->end;
+    for (; lines; lines--, at += QT_PREFETCH_LINE) {
+        if (__builtin_expect(at >= end, 0)) {
             if (p->next == p->last)
-                return;
-            p->end = (uintptr_t)*p->next;
-            p->at = p->end & -(uintptr_t)QT_PREFETCH_LINE;
-            for (; p->next != p->last && (uintptr_t)*p->next == p->end; p->next++)
-                p->end += p->span;
+                break;
+            end = (uintptr_t)*p->next;
+            at = end & -(uintptr_t)QT_PREFETCH_LINE;
+            for (; p->next != p->last && (uintptr_t)*p->next == end; p->next++)
+                end += p->span;
+            p->end = end;
         }
-        __builtin_prefetch((const void *)p->at, 0, 2);
+        __builtin_prefetch((const void *)at, 0, 2);
     }
+    p->at = at;
+}
+
+QT_INLINE void qt_prefetch_bytes(const void *from, size_t bytes) {
+    for (size_t i = 0; i < bytes; i += QT_PREFETCH_LINE)
+        __builtin_prefetch((const char *)from + i);
 }

@@ -4,7 +4,7 @@
 
 #include "kernels/attention/values.h"
 
-enum { STREAM_HEIGHT = 6, MAX_STREAM_WIDTH = 4 };
+enum { MAX_STREAM_WIDTH = 4 };
 
 // Accumulators for each row: cells in `score`, and vectors of values in `accumulate`.
 QT_INLINE int stream_width(int height) {
@@ -53,7 +53,7 @@ QT_INLINE void score_rows(int height, enum qt_cache_type type,
     const struct qt_cache_tile t = panel->cache;
     const uint32_t *const queries = panel->queries;
     const size_t stride = panel->query_words;
-    struct qt_prefetch prefetch = *panel->prefetch;
+    struct qt_prefetch prefetch = *panel->cache.prefetch;
     const unsigned pace = qt_prefetch_pace(&prefetch, round_up(t.count, LANES) / width);
     for (int first = 0; first < t.count; first += LANES) {
         vfloat parts[STREAM_HEIGHT][LANES / 2];
@@ -95,44 +95,81 @@ QT_INLINE void score_rows(int height, enum qt_cache_type type,
             store(panel->scores + row * QT_TILE_CELLS + first, parts[row][0] * panel->scale);
         }
     }
-    *panel->prefetch = prefetch;
+    *panel->cache.prefetch = prefetch;
 }
 
-enum { CELLS_PER_PREFETCH = 4 };
+enum { CELLS_PER_PREFETCH = 4, RUN_BLOCKS = QT_DIV_UP(MAX_STREAM_WIDTH * LANES, QT_CACHE_BLOCK) };
+
+// For each block of a run of values and each row, the weights times the cells' scales.
+struct scaled_weights {
+    _Alignas(64) float of[RUN_BLOCKS][STREAM_HEIGHT][QT_TILE_CELLS];
+};
+
+// Scaling a weight, a vector of cells at a time, is cheaper than scaling each value that it meets.
+QT_INLINE bool scales_weights(enum qt_cache_type type) {
+    return qt_is_quantized(type) && !qt_cache_has_min(type);
+}
+
+QT_INLINE void scale_weights(int height, const struct qt_attention_panel *panel, size_t offset,
+                             float scaled[][QT_TILE_CELLS]) {
+    const struct qt_cache_tile t = panel->cache;
+    const float *const weights = panel->scores;
+    for (int first = 0; first < t.count; first += LANES) {
+        vfloat words[4];
+        load_transposed(t.cells + first, t.offset + offset, words);
+        const vfloat scales = low_halves((vuint)words[0]);
+        QT_UNROLL
+        for (int row = 0; row < height; row++)
+            store(scaled[row] + first, scales * load(weights + row * QT_TILE_CELLS + first));
+    }
+}
 
 // Accumulates `width` vectors of values, from `index` on.
 QT_INLINE void accumulate_values(int height, int width, enum qt_cache_type type,
                                  const struct qt_attention_panel *panel, int index,
-                                 struct qt_prefetch *prefetch, unsigned pace) {
+                                 struct scaled_weights *scaled, struct qt_prefetch *prefetch,
+                                 unsigned pace) {
     const struct qt_cache_tile t = panel->cache;
-    const float *const weights = panel->scores;
+    const float *const weights = scales_weights(type) ? scaled->of[0][0] : panel->scores;
+    for (int i = 0; scales_weights(type) && index % QT_CACHE_BLOCK == 0 && i < width * LANES;
+         i += QT_CACHE_BLOCK)
+        scale_weights(height, panel, qt_cache_bytes(type, index + i),
+                      scaled->of[i / QT_CACHE_BLOCK]);
     vfloat sums[STREAM_HEIGHT][MAX_STREAM_WIDTH];
     clear_sums(height, width, sums);
     for (ptrdiff_t first = 0; first < t.count; first += CELLS_PER_PREFETCH) {
         qt_prefetch_lines(prefetch, pace);
         KEEP_LOOP
         for (ptrdiff_t cell = first; cell < first + CELLS_PER_PREFETCH; cell++) {
+            const uint8_t *head = t.cells[cell] + t.offset;
             vfloat values[MAX_STREAM_WIDTH];
-            if (width == 1)
-                values[0] = load_last_values(type, t.cells[cell] + t.offset, index, t.size);
+            if (scales_weights(type))
+                load_unscaled(type, head, index, width, values);
+            else if (width == 1)
+                values[0] = load_last_values(type, head, index, t.size);
             else
-                load_values(type, t.cells[cell] + t.offset, index, width, values);
+                load_values(type, head, index, width, values);
             QT_UNROLL
             for (int row = 0; row < height; row++) {
-                const vfloat weight = splat(weights[row * QT_TILE_CELLS + cell]);
                 QT_UNROLL
-                for (int i = 0; i < width; i++)
-                    sums[row][i] = add_product(sums[row][i], weight, values[i]);
+                for (int i = 0; i < width; i++) {
+                    const int block = scales_weights(type) ? i * LANES / QT_CACHE_BLOCK : 0;
+                    const float weight =
+                        weights[(block * STREAM_HEIGHT + row) * QT_TILE_CELLS + cell];
+                    sums[row][i] = add_product(sums[row][i], splat(weight), values[i]);
+                }
             }
         }
     }
     float *const out = panel->sums + index;
+    const float *const decays = panel->decays;
+    const size_t stride = round_up(t.size, QT_STRIP);
     QT_UNROLL
     for (int row = 0; row < height; row++) {
-        const vfloat decay = splat(panel->decays[row]);
+        const vfloat decay = splat(decays[row]);
         QT_UNROLL
         for (int i = 0; i < width; i++) {
-            float *at = out + row * round_up(t.size, QT_STRIP) + i * LANES;
+            float *at = out + row * stride + i * LANES;
             store(at, add_product(sums[row][i], decay, load(at)));
         }
     }
@@ -141,15 +178,16 @@ QT_INLINE void accumulate_values(int height, int width, enum qt_cache_type type,
 QT_INLINE void accumulate_rows(int height, enum qt_cache_type type,
                                const struct qt_attention_panel *panel) {
     const int width = stream_width(height), run = width * LANES, size = panel->cache.size;
-    struct qt_prefetch prefetch = *panel->prefetch;
+    struct qt_prefetch prefetch = *panel->cache.prefetch;
     const int passes = size / run + QT_DIV_UP(size % run, LANES);
     const unsigned pace =
         qt_prefetch_pace(&prefetch, passes * QT_DIV_UP(panel->cache.count, CELLS_PER_PREFETCH));
+    struct scaled_weights scaled;
     int index = 0;
     for (; index + run <= size; index += run)
-        accumulate_values(height, width, type, panel, index, &prefetch, pace);
+        accumulate_values(height, width, type, panel, index, &scaled, &prefetch, pace);
     // A quantized head is whole blocks, and so leaves nothing where a block is whole runs.
     for (; (!qt_is_quantized(type) || run > QT_CACHE_BLOCK) && index < size; index += LANES)
-        accumulate_values(height, 1, type, panel, index, &prefetch, pace);
-    *panel->prefetch = prefetch;
+        accumulate_values(height, 1, type, panel, index, &scaled, &prefetch, pace);
+    *panel->cache.prefetch = prefetch;
 }

@@ -16,7 +16,9 @@ QT_INLINE void pack_strips(enum qt_cache_type type, const struct qt_cache_tile *
                            float *packed) {
     enum { RUN = QT_CACHE_BLOCK / LANES };
     const struct qt_cache_tile t = *tile;
+    const unsigned pace = qt_prefetch_pace(t.prefetch, t.count);
     for (int cell = 0; cell < round_up(t.count, MAX_TILE_WIDTH); cell++) {
+        qt_prefetch_lines(t.prefetch, pace);
         const uint8_t *head = t.cells[cell] + t.offset;
         float *out = packed + cell * QT_STRIP;
         int index = 0;
@@ -37,7 +39,9 @@ QT_INLINE void pack_transposed(enum qt_cache_type type, const struct qt_cache_ti
                                float *packed) {
     _Static_assert(LANES == 4, "one vector of each cell makes a square");
     const struct qt_cache_tile t = *tile;
+    const unsigned pace = qt_prefetch_pace(t.prefetch, QT_DIV_UP(t.count, LANES));
     for (int first = 0; first < round_up(t.count, MAX_TILE_WIDTH); first += LANES) {
+        qt_prefetch_lines(t.prefetch, pace);
         float *out = packed + first / QT_STRIP * t.size * QT_STRIP + first % QT_STRIP;
         for (int index = 0; index < t.size; index += LANES) {
             vfloat square[LANES];
@@ -58,9 +62,9 @@ QT_INLINE void score_vectors(int height, const struct qt_attention_panel *panel,
     enum { STEP = QT_HEAD_SIZE_STEP / 2 };
     const int width = tile_width(height), count = panel->cache.count;
     const size_t stride = (size_t)panel->query_words * LANES;
-    const unsigned pace = qt_prefetch_pace(panel->prefetch, QT_DIV_UP(count, width));
+    const unsigned pace = qt_prefetch_pace(panel->cache.prefetch, QT_DIV_UP(count, width));
     for (int first = 0; first < count; first += width) {
-        qt_prefetch_lines(panel->prefetch, pace);
+        qt_prefetch_lines(panel->cache.prefetch, pace);
         struct micro_tile tile;
         clear_tile(height, &tile);
         const float *queries = (const float *)panel->queries, *keys = panel->packed;
@@ -96,9 +100,9 @@ QT_INLINE void score_vectors(int height, const struct qt_attention_panel *panel,
 QT_INLINE void accumulate_vectors(int height, const struct qt_attention_panel *panel) {
     const int width = tile_width(height), count = panel->cache.count, size = panel->cache.size;
     const size_t stride = (size_t)round_up(size, QT_STRIP) * LANES;
-    const unsigned pace = qt_prefetch_pace(panel->prefetch, size / width);
+    const unsigned pace = qt_prefetch_pace(panel->cache.prefetch, size / width);
     for (int first = 0; first < size; first += width) {
-        qt_prefetch_lines(panel->prefetch, pace);
+        qt_prefetch_lines(panel->cache.prefetch, pace);
         struct micro_tile tile;
         clear_tile(height, &tile);
         const float *values = (const float *)panel->packed + strip_offset(first);

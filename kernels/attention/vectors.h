@@ -5,6 +5,10 @@
 
 enum { LEVELS = LANES == 16 ? 4 : LANES == 8 ? 3 : 2 }; // of a reduction across lanes
 
+#ifndef STREAM_HEIGHT
+#define STREAM_HEIGHT 6 // the most rows in a panel of `stream`
+#endif
+
 // A loop that stays a loop, so that its few live values keep their registers.
 #define KEEP_LOOP _Pragma("GCC unroll 1")
 
@@ -81,7 +85,7 @@ QT_INLINE bool is_short(int index, int size) {
 }
 
 QT_INLINE int round_up(int count, int unit) {
-    return QT_DIV_UP(count, unit) * unit;
+    return (int)(QT_DIV_UP((unsigned)count, unit) * unit);
 }
 
 // Calls `function` with a panel's height as a constant, from 1 to `most`, which is at most 6.

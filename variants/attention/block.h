@@ -56,6 +56,16 @@ static inline int64_t qt_token_of_row(const struct qt_attention_block *b, int ro
     return b->first_token + row / b->division->group_heads;
 }
 
+static inline const float *qt_query_of_row(const struct qt_attention_block *b, int group, int row) {
+    return qt_query_of(b->problem, b->stream, qt_token_of_row(b, row),
+                       qt_head_of_row(b, group, row));
+}
+
+static inline int64_t qt_output_row(const struct qt_attention_block *b, int group, int row) {
+    const struct qt_attention_problem *p = b->problem;
+    return (b->stream * p->n + qt_token_of_row(b, row)) * p->heads + qt_head_of_row(b, group, row);
+}
+
 // Bytes from the block's first head of a cell to a group's.
 static inline size_t qt_group_offset(const struct qt_attention_block *b,
                                      const struct qt_attention_cache *cache, int group) {
@@ -67,8 +77,9 @@ static inline size_t qt_group_offset(const struct qt_attention_block *b,
 }
 
 static inline struct qt_cache_tile qt_cache_tile_of(const struct qt_attention_cache *cache,
-                                                    const uint8_t *const *cells, int count) {
-    return (struct qt_cache_tile){cells, 0, count, cache->size, cache->type};
+                                                    const uint8_t *const *cells, int count,
+                                                    struct qt_prefetch *prefetch) {
+    return (struct qt_cache_tile){cells, 0, count, cache->size, cache->type, prefetch};
 }
 
 // Plans to fetch the block's heads of some cells, in the course of `calls` calls of a kernel.

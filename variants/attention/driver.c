@@ -82,9 +82,8 @@ static float *partial_of(const struct qt_attention_block *b, int64_t output_row,
 
 void qt_finish_row(const struct qt_attention_block *b, int group, int row, const float *sums,
                    float maximum, float total) {
-    const struct qt_attention_problem *p = b->problem;
     const int head = qt_head_of_row(b, group, row), floats = b->division->sum_floats;
-    const int64_t output_row = (b->stream * p->n + qt_token_of_row(b, row)) * p->heads + head;
+    const int64_t output_row = qt_output_row(b, group, row);
     const float maximum_and_total[] = {maximum, total};
     if (b->division->splits == 1) {
         write_output(b, output_row, head, sums, maximum_and_total, 1);
@@ -170,6 +169,9 @@ static void run_piece(struct worker *w, int64_t piece) {
     if (is_new_block || piece != w->last_piece + 1) {
         qt_start_walk(w->walk, start_of_split(w, b->split), start_of_split(w, splits));
         qt_next_tile(w->walk, w->tile);
+        struct qt_prefetch keys =
+            qt_plan_prefetch(b, &b->problem->k, w->tile->keys, w->tile->count, 1);
+        qt_prefetch_lines(&keys, keys.lines);
     }
     w->last_piece = piece;
 

@@ -7,9 +7,7 @@ static void pack_queries(const struct qt_attention_block *b, int group) {
     const struct qt_attention_problem *p = b->problem;
     uint32_t *words = (uint32_t *)(qt_group_scratch(b, group) + b->division->layout.queries);
     for (int row = 0; row < b->rows; row++, words += b->division->query_words) {
-        const float *query =
-            qt_query_of(p, b->stream, qt_token_of_row(b, row), qt_head_of_row(b, group, row));
-        b->kernel->pack_query(p->k.type, query, p->k.size, words);
+        b->kernel->pack_query(p->k.type, qt_query_of_row(b, group, row), p->k.size, words);
     }
 }
 
@@ -89,12 +87,13 @@ static void add_tile(const struct qt_attention_block *b, const struct qt_tile *t
     find_rows(b, tile, &rows);
     const int calls = QT_MAX(b->groups * rows.panel_count, 1);
 
-    struct qt_prefetch prefetch = qt_plan_prefetch(b, &p->v, tile->values, tile->count, calls);
-    struct qt_attention_panel panel = {.cache = qt_cache_tile_of(&p->k, tile->keys, tile->count),
-                                       .packed = b->packed_keys,
-                                       .prefetch = &prefetch,
-                                       .query_words = b->division->query_words,
-                                       .scale = p->scale};
+    struct qt_prefetch prefetch = qt_plan_prefetch(b, &p->v, tile->values, tile->count,
+                                                   calls + (steps->pack_keys ? b->groups : 0));
+    struct qt_attention_panel panel = {
+        .cache = qt_cache_tile_of(&p->k, tile->keys, tile->count, &prefetch),
+        .packed = b->packed_keys,
+        .query_words = b->division->query_words,
+        .scale = p->scale};
     for (int group = 0; group < b->groups; group++) {
         panel.cache.offset = qt_group_offset(b, &p->k, group);
         if (steps->pack_keys)
@@ -104,7 +103,7 @@ static void add_tile(const struct qt_attention_block *b, const struct qt_tile *t
     }
 
     prefetch = qt_plan_prefetch(b, &p->k, next->keys, next->count, calls);
-    panel.cache = qt_cache_tile_of(&p->v, tile->values, tile->count);
+    panel.cache = qt_cache_tile_of(&p->v, tile->values, tile->count, &prefetch);
     for (int group = 0; group < b->groups; group++) {
         panel.cache.offset = qt_group_offset(b, &p->v, group);
         for_each_panel(b, &rows, group, steps->accumulate, &panel);

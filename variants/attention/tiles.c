@@ -16,10 +16,11 @@ static void pack_queries(const struct qt_attention_block *b, int group) {
                 rows[lane] = rows[0];
                 continue;
             }
+            if (row + lanes < b->rows)
+                qt_prefetch_bytes(qt_query_of_row(b, group, row + lanes),
+                                  p->k.size * sizeof(float));
             uint32_t *out = (uint32_t *)b->temporary + lane * words;
-            const float *query =
-                qt_query_of(p, b->stream, qt_token_of_row(b, row), qt_head_of_row(b, group, row));
-            b->kernel->pack_query(p->k.type, query, p->k.size, out);
+            b->kernel->pack_query(p->k.type, qt_query_of_row(b, group, row), p->k.size, out);
             rows[lane] = (const uint8_t *)out;
         }
         b->kernel->transpose(rows, words, packed + first * words, lanes);
@@ -112,20 +113,18 @@ static void add_tile(const struct qt_attention_block *b, const struct qt_tile *t
                      const struct qt_tile *next) {
     const struct qt_attention_problem *p = b->problem;
     const struct qt_attention_steps *steps = &b->kernel->tiles;
-    const int calls = b->groups * QT_DIV_UP(b->rows, steps->max_height * b->kernel->lanes);
+    const int calls = b->groups * (1 + QT_DIV_UP(b->rows, steps->max_height * b->kernel->lanes));
     struct qt_prefetch next_keys = qt_plan_prefetch(b, &p->k, next->keys, next->count, calls);
     struct qt_prefetch next_values = qt_plan_prefetch(b, &p->v, next->values, next->count, calls);
     struct qt_attention_panel keys = {.packed = b->packed_keys,
                                       .scores = b->temporary,
-                                      .prefetch = &next_keys,
                                       .query_words = b->division->query_words,
                                       .scale = p->scale};
-    struct qt_attention_panel values = {
-        .packed = b->packed_values, .scores = b->temporary, .prefetch = &next_values};
+    struct qt_attention_panel values = {.packed = b->packed_values, .scores = b->temporary};
     for (int group = 0; group < b->groups; group++) {
-        keys.cache = qt_cache_tile_of(&p->k, tile->keys, tile->count);
+        keys.cache = qt_cache_tile_of(&p->k, tile->keys, tile->count, &next_keys);
         keys.cache.offset = qt_group_offset(b, &p->k, group);
-        values.cache = qt_cache_tile_of(&p->v, tile->values, tile->count);
+        values.cache = qt_cache_tile_of(&p->v, tile->values, tile->count, &next_values);
         values.cache.offset = qt_group_offset(b, &p->v, group);
         steps->pack_values(&values.cache, b->packed_values);
         steps->pack_keys(&keys.cache, b->packed_keys);
@@ -139,6 +138,11 @@ static void finish(const struct qt_attention_block *b, int group) {
     const float *scratch = qt_group_scratch(b, group);
     for (int first = 0; first < b->rows; first += lanes) {
         const float *sums = scratch + d->layout.sums + first * floats;
+        for (int row = first + lanes; d->splits == 1 && row < QT_MIN(first + 2 * lanes, b->rows);
+             row++)
+            qt_prefetch_bytes(b->problem->output +
+                                  qt_output_row(b, group, row) * b->problem->v.size,
+                              floats * sizeof(float));
         for (int index = 0; index < floats; index += lanes) {
             const uint8_t *vectors[QT_STRIP];
             for (int i = 0; i < lanes; i++)

@@ -2,6 +2,7 @@
 #include "kernels/attention/four_lanes.h"
 
 #define REGISTERS 16
+#define STREAM_HEIGHT 2 // each height takes seconds to compile
 #if defined(__x86_64__)
 #define VECTOR_REGISTER "x"
 #elif defined(__aarch64__)

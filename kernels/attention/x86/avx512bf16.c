@@ -30,6 +30,7 @@ static void pack_query(enum qt_cache_type k_type, const float *query, int size, 
 
 static void pack_keys(const struct qt_cache_tile *tile, void *packed) {
     const struct qt_cache_tile t = *tile;
+    qt_prefetch_lines(t.prefetch, t.prefetch->lines);
     for (int cell = 0; cell < round_up(t.count, MAX_TILE_WIDTH); cell++)
         for (int word = 0; word < t.size / 2; word += LANES)
             store((float *)packed + cell * QT_STRIP + strip_offset(word),

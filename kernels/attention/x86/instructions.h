@@ -13,7 +13,7 @@ QT_INLINE vint add_short_products(vint sums, vint a, vint b) {
     vint products;
     __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
             : "+v"(sums), "=v"(products)
-            : "v"(a), "v"(b));
+            : "v"(a), "vm"(b));
     return sums;
 }
 
