@@ -1,26 +1,31 @@
 pkg_check_modules(HOOK_JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
 
-add_library(qt_ggml_binding STATIC binding.c)
-target_link_libraries(qt_ggml_binding PUBLIC qt_dispatch ${CMAKE_DL_LIBS})
+add_library(qt_ggml_binding STATIC binding.c process/reasons.c)
+target_link_libraries(qt_ggml_binding PUBLIC qt_dispatch PkgConfig::HOOK_JANSSON ${CMAKE_DL_LIBS})
 
 add_library(qt_hook OBJECT binding.c
   graph/check.c graph/graph.c graph/repacking.c graph/scratch.c graph/task.c graph/weights.c
-  host/backends.c host/host.c host/tensors.c
+  graph/callback.c graph/census.c graph/swapping.c graph/worker.c
+  host/backends.c host/devices.c host/host.c host/tensors.c
   operations/matmul/compute.c operations/matmul/expected.c operations/matmul/nodes.c
   operations/table.c
-  process/process.c process/stats.c)
+  process/process.c process/reasons.c process/stats.c process/status.c process/supervisor.c)
 target_link_libraries(qt_hook PUBLIC qt_dispatch PkgConfig::HOOK_JANSSON ${CMAKE_DL_LIBS})
 
 # -fexceptions: a graph is restored even when a C++ exception passes through the hook.
-add_library(qt_hook_preloaded OBJECT entries.c host/caller_preloaded.c)
+add_library(qt_hook_preloaded OBJECT entries.c ollama_entry.c
+  host/caller_preloaded.c host/ollama.c process/libraries.c)
+target_link_libraries(qt_hook_preloaded PRIVATE qt_hook)
 add_library(qt_hook_wrapped OBJECT entries.c host/caller_wrapped.c)
-set_source_files_properties(entries.c PROPERTIES COMPILE_OPTIONS -fexceptions)
+set_source_files_properties(entries.c ollama_entry.c PROPERTIES COMPILE_OPTIONS -fexceptions)
 target_compile_definitions(qt_hook_wrapped PRIVATE QT_WRAPPED)
 
 function(qtune_add_hook target folder)
   add_library(${target} SHARED ${ARGN})
   target_link_libraries(${target} PRIVATE qt_hook qt_hook_preloaded)
   qtune_export_only(${target} ggml_*)
+  # This drops the libraries that process/libraries.c opens instead, and keeps their folders.
+  target_link_options(${target} PRIVATE LINKER:--as-needed)
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME qtune-ggml LIBRARY_OUTPUT_DIRECTORY ${folder})
 endfunction()

@@ -19,7 +19,9 @@ enum {
     GGML_OP_PARAMS = 16,
     GGML_N_TASKS_MAX = -1,
     GGML_STATUS_FAILED = -1,
-    GGML_USAGE_WEIGHTS = 1
+    GGML_USAGE_ANY = 0,
+    GGML_USAGE_WEIGHTS = 1,
+    GGML_USAGE_COMPUTE = 2
 };
 
 // Up to the last field that the hook reads.
@@ -36,6 +38,13 @@ struct ggml_tensor {
     size_t view_offs;
     void *data;
     char name[64];
+};
+
+// Up to the last field that the hook reads.
+struct ggml_cplan {
+    size_t work_size;
+    uint8_t *work_data;
+    int n_threads;
 };
 
 struct ggml_init_params {
@@ -78,6 +87,9 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
     X(void, backend_tensor_copy, const struct ggml_tensor *, struct ggml_tensor *) \
     X(void, backend_tensor_copy_async, struct ggml_backend *, struct ggml_backend *, const struct ggml_tensor *, struct ggml_tensor *)
 #define QT_GGML_INTERPOSED_IF_PRESENT(X) \
+    X(int, backend_graph_compute_async, struct ggml_backend *, struct ggml_cgraph *) \
+    X(struct ggml_backend_buffer_type *, backend_dev_buffer_type, struct ggml_backend_device *) \
+    X(bool, backend_buffer_copy_tensor, const struct ggml_tensor *, struct ggml_tensor *) \
     X(void, backend_tensor_set_2d, struct ggml_tensor *, const void *, size_t, size_t, size_t, size_t, size_t) \
     X(void, backend_tensor_set_2d_async, struct ggml_backend *, struct ggml_tensor *, const void *, size_t, size_t, size_t, size_t, size_t) \
     X(void, backend_tensor_set_n, struct ggml_tensor *const *, const void *, const size_t *, const size_t *, const size_t *, size_t) \
@@ -117,6 +129,10 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
     X(struct ggml_backend *, backend_sched_get_tensor_backend, struct ggml_backend_sched *, struct ggml_tensor *)
 
 #define QT_GGML_OPTIONAL(X) \
+    X(struct ggml_tensor *, flash_attn_ext, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, float, float, float) \
+    X(struct ggml_tensor *, flash_attn_ext_rows, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, float, float, float) \
+    X(void, flash_attn_ext_add_sinks, struct ggml_tensor *, struct ggml_tensor *) \
+    X(struct ggml_tensor *, permute, struct ggml_context *, struct ggml_tensor *, int, int, int, int) \
     X(bool, backend_buffer_is_multi_buffer, struct ggml_backend_buffer *)
 
 // The tuner builds and times graphs with these. It also runs on forks whose tensors are laid out
@@ -139,6 +155,11 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
     X(size_t, backend_dev_count, void) \
     X(struct ggml_backend_device *, backend_dev_get, size_t)
 
+// These are in the CPU backend, which may be a module of its own.
+#define QT_GGML_CPU_BACKEND(X) \
+    X(int, graph_compute, struct ggml_cgraph *, struct ggml_cplan *) \
+    X(struct ggml_backend *, backend_cpu_init, void)
+
 #define QT_GGML_POINTER(result, name, ...) result (*name)(__VA_ARGS__);
 
 #define QT_GGML_ALL(X) QT_GGML_INTERPOSED(X) QT_GGML_REQUIRED(X) QT_GGML_OPTIONAL(X) QT_GGML_FOR_TIMING(X)
@@ -149,5 +170,9 @@ struct qt_ggml {
 
 struct qt_ggml_registry {
     QT_GGML_REGISTRY(QT_GGML_POINTER)
+};
+
+struct qt_ggml_cpu {
+    QT_GGML_CPU_BACKEND(QT_GGML_POINTER)
 };
 // clang-format on

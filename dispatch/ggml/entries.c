@@ -1,34 +1,14 @@
 // The functions that stand in for ggml's. Each calls the real one with the same arguments.
-#include "dispatch/ggml/graph/graph.h"
+#include "dispatch/ggml/entry.h"
+#include "dispatch/ggml/graph/callback.h"
 #include "dispatch/ggml/graph/repacking.h"
 #include "dispatch/ggml/graph/weights.h"
+#include "dispatch/ggml/graph/worker.h"
+#include "dispatch/ggml/host/devices.h"
 
 #include <string.h>
 
-#ifdef QT_WRAPPED
-#define ENTRY(name) __wrap_ggml_##name
-#else
-#define ENTRY(name) ggml_##name
-#endif
-
-#define EXPORT(result, name, ...)                                                                  \
-    __attribute__((visibility("default"))) result ENTRY(name)(__VA_ARGS__);
 QT_GGML_INTERPOSED(EXPORT)
-
-// Declares `caller` and its `host`. A program without ggml can still find these functions with
-// dlsym; for it they return `otherwise`.
-#define FIND_HOST(name, otherwise)                                                                 \
-    const struct qt_caller caller = qt_caller_at(__builtin_return_address(0));                     \
-    struct qt_host *host = caller.host;                                                            \
-    if (!host->ggml.name)                                                                          \
-    return otherwise
-
-// Restored on every way out, a C++ exception from a backend or a callback included.
-#define SCOPED_SWAP __attribute__((cleanup(qt_restore))) struct qt_swap
-
-static bool serves(const struct qt_caller *caller) {
-    return !caller->is_ggml && qt_host_usable(caller->host);
-}
 
 int ENTRY(backend_sched_graph_compute_async)(struct ggml_backend_sched *sched,
                                              struct ggml_cgraph *graph) {
@@ -49,12 +29,29 @@ int ENTRY(backend_sched_graph_compute)(struct ggml_backend_sched *sched,
     return host->ggml.backend_sched_graph_compute(sched, graph);
 }
 
+static void swap_for_backend(struct qt_swap *swap, const struct qt_caller *caller,
+                             struct ggml_backend *backend, struct ggml_cgraph *graph) {
+    const struct qt_backends backends = qt_backend_alone(caller->host, backend);
+    if (caller->is_rpc)
+        qt_mark_worker_buffers(caller->host, backends, graph);
+    qt_swap_to_compute(swap, caller->host, backends, graph);
+}
+
 int ENTRY(backend_graph_compute)(struct ggml_backend *backend, struct ggml_cgraph *graph) {
     FIND_HOST(backend_graph_compute, GGML_STATUS_FAILED);
     SCOPED_SWAP swap = {0};
     if (serves(&caller))
-        qt_swap_to_compute(&swap, host, qt_backend_alone(host, backend), graph);
+        swap_for_backend(&swap, &caller, backend, graph);
     return host->ggml.backend_graph_compute(backend, graph);
+}
+
+// Schedulers and backends made of others also compute here, with graphs that the hook has seen.
+int ENTRY(backend_graph_compute_async)(struct ggml_backend *backend, struct ggml_cgraph *graph) {
+    FIND_HOST(backend_graph_compute_async, GGML_STATUS_FAILED);
+    SCOPED_SWAP swap = {0};
+    if (caller.is_rpc && serves(&caller))
+        swap_for_backend(&swap, &caller, backend, graph);
+    return host->ggml.backend_graph_compute_async(backend, graph);
 }
 
 bool ENTRY(backend_sched_alloc_graph)(struct ggml_backend_sched *sched, struct ggml_cgraph *graph) {
@@ -68,14 +65,22 @@ bool ENTRY(backend_sched_alloc_graph)(struct ggml_backend_sched *sched, struct g
 void ENTRY(backend_sched_set_eval_callback)(struct ggml_backend_sched *sched,
                                             ggml_eval_callback *callback, void *userdata) {
     FIND_HOST(backend_sched_set_eval_callback, );
-    qt_note_callback(sched, callback);
-    host->ggml.backend_sched_set_eval_callback(sched, callback, userdata);
+    struct qt_callback *kept = qt_note_callback(sched, (struct qt_callback){callback, userdata});
+    host->ggml.backend_sched_set_eval_callback(sched, kept ? qt_call_back : callback,
+                                               kept ? kept : userdata);
 }
 
 void ENTRY(backend_sched_free)(struct ggml_backend_sched *sched) {
     FIND_HOST(backend_sched_free, );
-    qt_note_callback(sched, false);
+    qt_note_callback(sched, (struct qt_callback){0});
     host->ggml.backend_sched_free(sched);
+}
+
+struct ggml_backend_buffer_type *
+ENTRY(backend_dev_buffer_type)(struct ggml_backend_device *device) {
+    FIND_HOST(backend_dev_buffer_type, NULL);
+    qt_note_device(device);
+    return host->ggml.backend_dev_buffer_type(device);
 }
 
 bool ENTRY(backend_dev_supports_op)(struct ggml_backend_device *device,
@@ -111,6 +116,7 @@ static void forget_buffer(struct qt_host *host, struct ggml_backend_buffer *buff
                            ggml->backend_buffer_is_multi_buffer(buffer) &&
                            ggml->backend_buffer_get_usage(buffer) == GGML_USAGE_WEIGHTS;
     qt_weights_forget(has_parts ? NULL : buffer, NULL, SIZE_MAX);
+    qt_count_packs();
     if (qt_weights_none())
         qt_graph_scratch_trim();
 }
@@ -119,8 +125,10 @@ static void forget_tensor(struct qt_host *host, const struct ggml_tensor *tensor
     if (!tensor || qt_weights_none() || !qt_host_usable(host))
         return;
     const struct ggml_backend_buffer *buffer = qt_weight_buffer(host, tensor);
-    if (buffer)
-        qt_weights_forget(buffer, tensor->data, qt_extent(host, tensor));
+    if (!buffer)
+        return;
+    qt_abandon_graph_of_callback();
+    qt_weights_forget(buffer, tensor->data, qt_extent(host, tensor));
 }
 
 void ENTRY(backend_buffer_free)(struct ggml_backend_buffer *buffer) {
@@ -160,6 +168,12 @@ void ENTRY(backend_tensor_copy)(const struct ggml_tensor *from, struct ggml_tens
     FIND_HOST(backend_tensor_copy, );
     forget_tensor(host, to);
     host->ggml.backend_tensor_copy(from, to);
+}
+
+bool ENTRY(backend_buffer_copy_tensor)(const struct ggml_tensor *from, struct ggml_tensor *to) {
+    FIND_HOST(backend_buffer_copy_tensor, false);
+    forget_tensor(host, to);
+    return host->ggml.backend_buffer_copy_tensor(from, to);
 }
 
 void ENTRY(backend_tensor_copy_async)(struct ggml_backend *source, struct ggml_backend *target,

@@ -27,7 +27,8 @@ if(NOT QTUNE_SANITIZE)
   set(prints "stdout|stderr|(__)?v?printf(_chk)?|puts|perror")
   test_symbols(qtune_shared "qtune_[a-z_]+" "${ends}|${prints}")
   test_symbols(qtune_static "qtune_[a-z_]+" "${ends}|${prints}")
-  test_symbols(qtune_hook "ggml_backend_[a-z0-9_]+" "${ends}|stdout|ggml_.*")
+  test_symbols(qtune_hook "ggml_backend_[a-z0-9_]+|ggml_graph_compute"
+               "${ends}|stdout|(ggml|hwloc|json|sqlite3)_.*")
   test_symbols(qtune_hook_static "__wrap_ggml_backend_[a-z0-9_]+" "${ends}|stdout")
 endif()
 

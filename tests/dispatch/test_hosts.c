@@ -73,33 +73,74 @@ static void takes_a_schedulers_products_once(void **state) {
     assert_int_equal(counted("handed_off"), 0);
 }
 
-static bool count_products(tensor *node, bool ask, void *count) {
-    *(int *)count += !ask && !strcmp(ggml_op_name(node->op), "MUL_MAT");
+struct watch {
+    int asked, seen;
+    tensor *weight; // that the callback clears after the first product, or NULL
+};
+
+static bool is_op(const tensor *node, const char *name) {
+    return !strcmp(ggml_op_name(node->op), name);
+}
+
+static bool watch_products(tensor *node, bool ask, void *userdata) {
+    struct watch *watch = userdata;
+    if (is_op(node, "UNARY"))
+        REQUIRE(is_op(node->src[0], "MUL_MAT"));
+    if (!is_op(node, "MUL_MAT"))
+        return false;
+    *(ask ? &watch->asked : &watch->seen) += 1;
+    if (!ask && watch->weight)
+        ggml_backend_tensor_memset(watch->weight, 0, 0, ggml_nbytes(watch->weight));
     return true;
+}
+
+static bool watch_nothing(tensor *node, bool ask, void *userdata) {
+    watch_products(node, ask, userdata);
+    return false;
 }
 
 static void eval_callbacks(void) {
     struct scheduled s;
-    int seen = 0;
+    struct watch watch = {0};
     schedule(&s, NULL);
-    ggml_backend_sched_set_eval_callback(s.sched, count_products, &seen);
+    ggml_backend_sched_set_eval_callback(s.sched, watch_products, &watch);
     allocate_and_compute(&s);
-    REQUIRE(seen == 2 && is_stock(&s.rig, s.large));
+    REQUIRE(watch.asked == 2 && watch.seen == 2 && is_right(s.small) && is_right(s.large));
     ggml_backend_sched_set_eval_callback(s.sched, NULL, NULL);
-    REQUIRE(ggml_backend_sched_graph_compute(s.sched, s.rig.graph) == 0 && is_right(s.large));
-    ggml_backend_sched_set_eval_callback(s.sched, count_products, &seen);
+    REQUIRE(ggml_backend_sched_graph_compute(s.sched, s.rig.graph) == 0 && watch.asked == 2);
+    ggml_backend_sched_set_eval_callback(s.sched, watch_products, &watch);
     unschedule(&s);
 
     schedule(&s, NULL); // most likely at the same address
     allocate_and_compute(&s);
+    REQUIRE(watch.asked == 2);
+    unschedule(&s);
+
+    schedule(&s, NULL); // the source of this node has yet to be computed when it is asked about
+    ggml_build_forward_expand(s.rig.graph, ggml_neg_inplace(s.rig.context, s.large));
+    ggml_backend_sched_set_eval_callback(s.sched, watch_nothing, &watch);
+    allocate_and_compute(&s);
+    REQUIRE(watch.asked == 4 && watch.seen == 2);
     unschedule(&s);
 }
 
-static void takes_nothing_under_an_eval_callback(void **state) {
+static void a_callback_that_writes_a_weight(void) {
+    struct scheduled s;
+    schedule(&s, NULL);
+    struct watch watch = {.weight = s.large->src[0]};
+    ggml_backend_sched_set_eval_callback(s.sched, watch_products, &watch);
+    allocate_and_compute(&s);
+    REQUIRE(is_right(s.large));
+    unschedule(&s);
+}
+
+static void an_eval_callback_sees_ggmls_own_ops(void **state) {
     (void)state;
     RUN(eval_callbacks, AS_USUAL);
-    assert_int_equal(counted("handoffs.eval_callback"), 2);
-    assert_int_equal(counted("taken"), 4);
+    assert_int_equal(counted("handed_off"), 0);
+    assert_int_equal(counted("taken"), 8);
+    RUN(a_callback_that_writes_a_weight, PACKED);
+    assert_int_equal(counted("taken"), 1);
 }
 
 static void gpu_that_takes_all(void) {
@@ -117,6 +158,8 @@ static void neither_takes_nor_packs_for_another_backend(void **state) {
     RUN(gpu_that_takes_all, PACKED);
     assert_int_equal(counted("handoffs.other_backend"), 4);
     assert_int_equal(counted("taken") + counted("packed_bytes"), 0);
+    assert_non_null(
+        strstr(child_log(), "nothing got faster: every node was left to ggml, most because a GPU"));
 }
 
 // Times for the scheduled weight: qtune's variants take one second, and ggml as given.
@@ -281,11 +324,12 @@ static void an_unknown_ggml_runs_as_if_alone(void **state) {
     void (*const scenarios[])(void) = {other_layout, other_ops};
     for (size_t i = 0; i < QT_COUNT(scenarios); i++) {
         RUN(scenarios[i], AS_USUAL);
-        assert_string_equal(child_log(), "");
+        assert_int_equal(occurrences(child_log(), "\n"), 1);
+        assert_non_null(strstr(child_log(), "leaving this ggml alone: its tensors are laid out"));
         assert_false(child_wrote_stats());
     }
-    RUN(other_layout, "QTUNE_LOG=2");
-    assert_non_null(strstr(child_log(), "leaving this ggml alone"));
+    RUN(other_layout, "QTUNE_LOG=0");
+    assert_string_equal(child_log(), "");
 }
 
 static void forked_type(void) {
@@ -302,7 +346,7 @@ static void a_type_id_is_not_trusted(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(takes_a_schedulers_products_once),
-        cmocka_unit_test(takes_nothing_under_an_eval_callback),
+        cmocka_unit_test(an_eval_callback_sees_ggmls_own_ops),
         cmocka_unit_test(neither_takes_nor_packs_for_another_backend),
 #ifdef QT_TEST_BLAS
         cmocka_unit_test(the_faster_of_blas_and_qtune_runs),

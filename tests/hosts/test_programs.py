@@ -38,8 +38,8 @@ def test_imatrix(programs, make_model, stock, hooked, tmp_path):
         options = ["--ctx-size", "64", "--threads", "2", "--output", output]
         launch.run(programs / "llama-imatrix", "--model", model, "--file", text, *options)
         matrices.append({tensor.name: tensor.data for tensor in gguf.GGUFReader(output).tensors})
-    assert hooked.stats["handoffs"]["eval_callback"] > 0
-    assert hooked.stats["taken"] == hooked.stats["packed_bytes"] == 0
+    hooked.assert_took_products()
+    assert "eval_callback" not in hooked.stats["handoffs"]
 
     ours, theirs = matrices
     assert ours.keys() == theirs.keys()

@@ -1,7 +1,9 @@
 // qtune run: starts a program with the hook preloaded, and stands in for it until it ends.
-#include "dispatch/ggml/process/process.h"
+#include "dispatch/ggml/process/supervisor.h"
+#include "dispatch/plan/settings.h"
 #include "tuner/cli/output.h"
 #include "tuner/run/hook.h"
+#include "tuner/run/report.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -28,20 +30,7 @@ static void export_path(const char *variable, const char *path) {
     free(folder);
 }
 
-// The folder that the hook removes when it engages. NULL where none can be made.
-static char *new_marker(void) {
-    const char *temporary = getenv("TMPDIR");
-    char *marker = qt_text("%s/qtune-run-XXXXXX", temporary && *temporary ? temporary : "/tmp");
-    if (!mkdtemp(marker)) {
-        free(marker);
-        return NULL;
-    }
-    export_path(QT_ENGAGEMENT_VARIABLE, marker);
-    return marker;
-}
-
-static _Noreturn void become(char **program, const sigset_t *mask, pid_t parent,
-                             const char *marker) {
+static _Noreturn void become(char **program, const sigset_t *mask, pid_t parent, int report) {
     // SIGKILL cannot be passed on, and must not leave a server behind.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
@@ -50,8 +39,8 @@ static _Noreturn void become(char **program, const sigset_t *mask, pid_t parent,
     execvp(program[0], program);
     const int cause = errno;
     qt_error("cannot run %s: %s", program[0], strerror(cause));
-    if (marker)
-        rmdir(marker);
+    if (report >= 0)
+        dprintf(report, "%s%c", QT_REPORT_SETTLED, '\0');
     _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE);
 }
 
@@ -94,23 +83,18 @@ static int supervise(char **program) {
     signal(SIGCHLD, SIG_DFL); // ignoring it would discard the exit status
     sigprocmask(SIG_BLOCK, &signals, &before);
 
-    char *marker = new_marker();
-    const pid_t parent = getpid(), child = fork();
-    if (child == 0)
-        become(program, &before, parent, marker);
-    const int status =
-        child < 0 ? W_EXITCODE(qt_error("cannot start %s: %s", program[0], strerror(errno)), 0)
-                  : wait_and_pass_on(child, &signals);
-
     struct qt_settings settings;
     struct qt_error ignored;
     qt_settings_read(&settings, &ignored);
-    if (marker && !rmdir(marker) && child > 0 && settings.log)
-        qt_note(
-            "the hook never engaged: %s computed no graph with a shared ggml library that qtune "
-            "knows (QTUNE_LOG=2 says why one was left alone)",
-            program[0]);
-    free(marker);
+    const int report = settings.log ? qt_report_open(program[0]) : -1;
+    const pid_t parent = getpid(), child = fork();
+    if (child == 0)
+        become(program, &before, parent, report);
+    const int status =
+        child < 0 ? W_EXITCODE(qt_error("cannot start %s: %s", program[0], strerror(errno)), 0)
+                  : wait_and_pass_on(child, &signals);
+    if (child > 0)
+        qt_report_read(report);
     return WIFSIGNALED(status) ? die_of(WTERMSIG(status)) : WEXITSTATUS(status);
 }
 

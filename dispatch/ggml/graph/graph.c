@@ -2,14 +2,13 @@
 // one graph to the next but the table of weights.
 #include "dispatch/ggml/graph/graph.h"
 
-#include "dispatch/ggml/graph/task.h"
+#include "dispatch/ggml/graph/census.h"
+#include "dispatch/ggml/graph/swapping.h"
 #include "dispatch/ggml/graph/weights.h"
 #include "dispatch/ggml/process/process.h"
 
-#include <string.h>
-
 // A callback may compute a graph of its own, and ggml's entry points may call one another.
-static _Thread_local bool is_computing;
+static _Thread_local struct qt_swap *current;
 
 // The adapter of the operation whose business a node is, or NULL.
 static const struct qt_node_adapter *adapter_of(struct qt_host *host,
@@ -20,7 +19,7 @@ static const struct qt_node_adapter *adapter_of(struct qt_host *host,
 
 static void count_handoff(struct qt_swap *swap, const struct qt_node_adapter *adapter,
                           enum qt_handoff reason) {
-    swap->handoffs.at[qt_operation_index(adapter->operation)][reason]++;
+    swap->counts.handoffs[qt_operation_index(adapter->operation)][reason]++;
 }
 
 static bool add_task(struct qt_swap *swap, const struct qt_node *node, int position) {
@@ -31,17 +30,6 @@ static bool add_task(struct qt_swap *swap, const struct qt_node *node, int posit
     swap->scratch->tasks[swap->count++] =
         (struct qt_task){.node = *node, .position = position, .run = &swap->scratch->run};
     return true;
-}
-
-static void swap_in(const struct qt_host *host, struct qt_task *task) {
-    struct ggml_tensor *tensor = task->node.tensor;
-    task->swapped = true;
-    task->op = tensor->op;
-    memcpy(task->op_params, tensor->op_params, sizeof task->op_params);
-    tensor->op = host->custom;
-    memcpy(tensor->op_params, host->custom_params, sizeof tensor->op_params);
-    memcpy(tensor->op_params, &(ggml_custom_op *){qt_run_task}, sizeof(void *));
-    memcpy((char *)tensor->op_params + host->userdata_at, &task, sizeof(void *));
 }
 
 // A graph that the scheduler has yet to split has no assignments. Custom ops then go to the CPU,
@@ -79,7 +67,7 @@ static void list_tasks(struct qt_swap *swap, struct ggml_tensor **nodes, int cou
         }
         struct qt_node node;
         enum qt_handoff reason;
-        if (swap->backends.has_callback)
+        if (swap->backends.has_lost_callback)
             reason = QT_LEFT_FOR_CALLBACK;
         else if (!is_on_cpu(swap, tensor))
             reason = QT_LEFT_ON_OTHER_BACKEND;
@@ -140,9 +128,10 @@ static bool has_same_inputs(const struct qt_host *host, struct ggml_tensor **nod
 
 void qt_swap_to_compute(struct qt_swap *swap, struct qt_host *host, struct qt_backends backends,
                         struct ggml_cgraph *graph) {
-    if (is_computing)
+    if (current)
         return;
-    is_computing = swap->computing = true;
+    current = swap;
+    swap->computing = true;
     swap->host = host;
     swap->backends = backends;
     qt_process_engage();
@@ -154,7 +143,7 @@ void qt_swap_to_compute(struct qt_swap *swap, struct qt_host *host, struct qt_ba
     struct qt_graph_scratch *scratch = swap->scratch;
     struct qt_task *const tasks = scratch->tasks, *const end = tasks + swap->count;
     struct ggml_backend_device *cpu = host->ggml.backend_get_device(backends.cpu);
-    qt_weights_acquire(host, cpu, tasks, swap->count, backends.has_others);
+    qt_weights_acquire(host, cpu, tasks, swap->count, backends.has_others || backends.has_callback);
     scratch->run.host = host;
     scratch->run.threads = scratch->run.threads_seen = qt_expected_threads(backends.cpu);
     scratch->run.note_bytes = 0;
@@ -166,13 +155,14 @@ void qt_swap_to_compute(struct qt_swap *swap, struct qt_host *host, struct qt_ba
             choose(swap, cpu, task);
         if (!task->variant)
             continue;
-        scratch->last_tag += !has_same_inputs(host, nodes, before, task);
+        // A callback may change any tensor between two nodes.
+        scratch->last_tag += backends.has_callback || !has_same_inputs(host, nodes, before, task);
         task->input_tag = scratch->last_tag;
         before = task;
     }
     for (struct qt_task *task = tasks; task < end; task++)
         if (task->variant)
-            swap_in(host, task);
+            qt_swap_in(host, task);
 }
 
 // Where ggml would not have repacked the weight, the time of handoff/host is that of BLAS.
@@ -196,7 +186,7 @@ static bool beats_blas(struct qt_swap *swap, const struct qt_node *node) {
 // Beside a GPU this would also keep large batches from being offloaded.
 void qt_swap_to_allocate(struct qt_swap *swap, struct qt_host *host, struct qt_backends backends,
                          struct ggml_cgraph *graph) {
-    if (is_computing || !backends.blas || backends.has_others || backends.has_callback)
+    if (current || !backends.blas || backends.has_others || backends.has_callback)
         return;
     swap->host = host;
     swap->backends = backends;
@@ -211,36 +201,49 @@ void qt_swap_to_allocate(struct qt_swap *swap, struct qt_host *host, struct qt_b
             add_task(swap, &node, i);
     }
     for (int i = 0; i < swap->count; i++)
-        swap_in(host, &swap->scratch->tasks[i]);
+        qt_swap_in(host, &swap->scratch->tasks[i]);
 }
 
-static void finish_computing(struct qt_swap *swap) {
-    is_computing = false;
-    const bool counts = *qt_process_settings()->stats;
-    if (counts)
-        qt_count_handoffs(&swap->handoffs);
-    if (!swap->count)
-        return;
+static void finish_tasks(struct qt_swap *swap) {
     struct qt_graph_scratch *scratch = swap->scratch;
-    for (int i = 0; counts && i < swap->count; i++)
-        if (scratch->tasks[i].ran)
-            qt_count_taken(scratch->tasks[i].node.shape.operation, scratch->tasks[i].variant);
+    const bool counts_variants = *qt_process_settings()->stats;
+    for (const struct qt_task *task = scratch->tasks; task < scratch->tasks + swap->count; task++) {
+        const struct qt_operation *operation = task->node.shape.operation;
+        qt_count_plan(task);
+        swap->counts.taken[qt_operation_index(operation)] += task->ran;
+        if (task->ran && counts_variants)
+            qt_count_variant(operation, task->variant);
+    }
     if (scratch->run.threads_seen != scratch->run.threads)
         qt_note_threads(swap->backends.cpu, scratch->run.threads_seen);
     qt_weights_release(scratch->tasks, swap->count);
 }
 
 // Backwards, in case a graph lists a node twice.
+static void swap_all_out(struct qt_swap *swap) {
+    for (int i = swap->count; i--;)
+        qt_swap_out(&swap->scratch->tasks[i]);
+}
+
+struct qt_swap *qt_current_swap(void) {
+    return current;
+}
+
+void qt_abandon_graph_of_callback(void) {
+    if (!current || !current->backends.has_callback)
+        return;
+    current->is_abandoned = true;
+    swap_all_out(current);
+}
+
 void qt_restore(struct qt_swap *swap) {
-    for (int i = swap->count; i--;) {
-        const struct qt_task *task = &swap->scratch->tasks[i];
-        if (!task->swapped)
-            continue;
-        task->node.tensor->op = task->op;
-        memcpy(task->node.tensor->op_params, task->op_params, sizeof task->op_params);
+    swap_all_out(swap);
+    if (swap->computing) {
+        current = NULL;
+        if (swap->count)
+            finish_tasks(swap);
+        qt_count_graph(&swap->counts);
     }
-    if (swap->computing)
-        finish_computing(swap);
     if (swap->scratch)
         qt_graph_scratch_return(swap->scratch);
 }

@@ -12,7 +12,10 @@ struct qt_swap {
     struct qt_graph_scratch *scratch;
     int count; // of scratch->tasks
     bool computing;
-    struct qt_handoff_counts handoffs;
+    struct qt_graph_counts counts;
+    // Under an eval callback:
+    int finished;      // the first tasks, which are swapped out for good
+    bool is_abandoned; // all are
 };
 
 // Swaps the nodes that qtune is to compute.
@@ -22,6 +25,13 @@ void qt_swap_to_compute(struct qt_swap *swap, struct qt_host *host, struct qt_ba
 // Swaps the nodes that a scheduler must not assign to BLAS.
 void qt_swap_to_allocate(struct qt_swap *swap, struct qt_host *host, struct qt_backends backends,
                          struct ggml_cgraph *graph);
+
+// That of the graph which this thread is computing, or NULL.
+struct qt_swap *qt_current_swap(void);
+
+// If this thread is in an eval callback, leaves the rest of that graph to ggml. A callback that
+// writes to a weight needs this, since the graph's tasks hold on to their packs.
+void qt_abandon_graph_of_callback(void);
 
 // Without nothrow, Clang guards each cleanup with a call to abort.
 __attribute__((nothrow)) void qt_restore(struct qt_swap *swap);

@@ -12,6 +12,7 @@ enum { MAX_THREADS = 4096, FORECASTS = 64 };
 struct observed {
     struct observed *next;
     const struct ggml_backend_sched *sched;
+    struct qt_callback callback;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -32,13 +33,14 @@ static struct observed **link_to(const struct ggml_backend_sched *sched) {
     return link;
 }
 
-void qt_note_callback(const struct ggml_backend_sched *sched, bool has_callback) {
+struct qt_callback *qt_note_callback(const struct ggml_backend_sched *sched,
+                                     struct qt_callback callback) {
     qt_lock(&lock);
     struct observed **link = link_to(sched), *known = *link;
-    if (known && !has_callback) {
+    if (known && !callback.function) {
         *link = known->next;
         free(known);
-    } else if (!known && has_callback) {
+    } else if (!known && callback.function) {
         if ((*link = malloc(sizeof **link))) {
             **link = (struct observed){.sched = sched};
         } else {
@@ -46,7 +48,11 @@ void qt_note_callback(const struct ggml_backend_sched *sched, bool has_callback)
             qt_count_failed_allocation("the list of schedulers");
         }
     }
+    struct qt_callback *kept = callback.function && *link ? &(*link)->callback : NULL;
+    if (kept)
+        *kept = callback;
     qt_unlock(&lock);
+    return kept;
 }
 
 struct qt_backends qt_backend_alone(const struct qt_host *host, struct ggml_backend *backend) {
@@ -70,6 +76,7 @@ struct qt_backends qt_backends_of(const struct qt_host *host, struct ggml_backen
     }
     qt_lock(&lock);
     backends.has_callback = lost_a_callback || *link_to(sched);
+    backends.has_lost_callback = lost_a_callback;
     qt_unlock(&lock);
     return backends;
 }

@@ -96,6 +96,22 @@ static struct qt_ggml_registry registry_in(void *scope) {
     return found;
 }
 
+static struct qt_ggml_cpu cpu_in(void *scope) {
+    struct qt_ggml_cpu found;
+    QT_GGML_CPU_BACKEND(LOOK_UP)
+    return found;
+}
+
+static bool defines(const struct link_map *file, void *scope, const char *name) {
+    return scope && file_at(dlsym(scope, name)) == file;
+}
+
+// A library that holds llama.cpp beside ggml, as koboldcpp's does, is a program: the linker treats
+// all of its calls to ggml alike, so the hook sees all of them or none.
+static bool is_only_ggml(const struct link_map *file, void *scope) {
+    return defines(file, scope, ANCHOR) && !defines(file, scope, "llama_decode");
+}
+
 // A library opened with RTLD_LOCAL, as by Python's ctypes, is in no scope but its dependents'.
 static struct qt_caller resolve(const struct link_map *file) {
     void *local = scope_of(file);
@@ -104,8 +120,16 @@ static struct qt_caller resolve(const struct link_map *file) {
     struct qt_caller caller = {0};
     if (is_global || own) {
         void *scope = is_global ? RTLD_NEXT : local;
-        caller =
-            (struct qt_caller){host_in(scope), registry_in(scope), own && file_at(own) == file};
+        caller = (struct qt_caller){
+            .host = host_in(scope),
+            .registry = registry_in(scope),
+            .cpu = cpu_in(scope),
+            .is_rpc = defines(file, local, "ggml_backend_rpc_start_server") &&
+                      !defines(file, local, ANCHOR),
+            .is_ggml = is_only_ggml(file, local),
+        };
+        if (!caller.cpu.graph_compute && local)
+            caller.cpu = cpu_in(local);
     } else if (local) {
         dlclose(local);
     }
@@ -158,6 +182,20 @@ struct qt_caller qt_caller_at(const void *return_address) {
     if (!caller.host)
         return (struct qt_caller){.host = &no_host};
     last = caller;
-    last.is_ggml = false;
+    last.is_ggml = last.is_rpc = false;
     return caller;
+}
+
+struct qt_ggml_cpu qt_cpu_backend_of(const struct qt_host *host) {
+    struct qt_ggml_cpu cpu = {0};
+    for (const struct link_map *file = file_at(hosts); file && !cpu.graph_compute;
+         file = file->l_next) {
+        void *scope = scope_of(file);
+        if (scope && host->ggml.init && dlsym(scope, ANCHOR) == host->ggml.init)
+            cpu = cpu_in(scope);
+        if (scope)
+            dlclose(scope);
+    }
+    dlerror();
+    return cpu;
 }

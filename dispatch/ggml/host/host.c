@@ -106,8 +106,7 @@ bool qt_host_usable(struct qt_host *host) {
         qt_lock(&first_use);
         if (host->verdict == UNPROBED) {
             const char *fault = probe(host);
-            if (fault)
-                qt_log(2, "leaving this ggml alone: %s", fault);
+            qt_process_meet_host(fault);
             host->verdict = fault ? UNKNOWN : USABLE;
         }
         qt_unlock(&first_use);
@@ -148,8 +147,9 @@ struct qt_planner *qt_host_planner(struct qt_host *host, struct ggml_backend_dev
     if (!host->planner) {
         const struct qt_plan_host known = identity(host, cpu);
         qt_lock(&first_use);
-        if (!host->planner)
-            host->planner = qt_planner_load(qt_process_settings(), &known, QT_DB_PEEK);
+        if (!host->planner &&
+            (host->planner = qt_planner_load(qt_process_settings(), &known, QT_DB_PEEK)))
+            qt_process_note_database(qt_planner_status(host->planner));
         qt_unlock(&first_use);
     }
     return host->planner;

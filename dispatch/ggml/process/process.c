@@ -1,10 +1,13 @@
 #include "dispatch/ggml/process/process.h"
 
 #include "db/text.h"
+#include "dispatch/ggml/process/reasons.h"
+#include "dispatch/ggml/process/supervisor.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_CHECK_SAMPLES = 1 << 20 };
@@ -51,10 +54,26 @@ int qt_process_check_samples(void) {
     return check_samples;
 }
 
+void qt_process_meet_host(const char *fault) {
+    struct qt_status *status = qt_own_status();
+    qt_report(fault ? QT_REPORT_SETTLED : QT_REPORT_REACHED);
+    if (!fault || *status->probe_fault)
+        return;
+    snprintf(status->probe_fault, sizeof status->probe_fault, "%s", fault);
+    qt_log(1, QT_PROBE_FAULT, fault);
+}
+
+void qt_process_note_database(const struct qt_races_status *database) {
+    struct qt_status *status = qt_own_status();
+    struct stat file;
+    if (!stat(database->path, &file) && realpath(database->path, status->database))
+        status->database_changed = qt_change_time(&file);
+    status->database_note = database->message;
+    status->database_fault = database->fault;
+}
+
 static void announce(void) {
-    const char *marker = getenv(QT_ENGAGEMENT_VARIABLE);
-    if (marker)
-        rmdir(marker);
+    qt_report(QT_REPORT_SETTLED);
     qt_process_settings();
     if (*complaint.text)
         qt_log(1, "%s", complaint.text);

@@ -3,14 +3,15 @@
 
 #include "dispatch/packs/store.h"
 
-// `qtune run` names an empty folder here. The hook removes it on seeing its first graph.
-#define QT_ENGAGEMENT_VARIABLE "QTUNE_RUN_MARKER"
-
 const struct qt_settings *qt_process_settings(void);
 struct qt_pack_store *qt_process_packs(void);
 int qt_process_check_samples(void); // QTUNE_CHECK; 0: no checking
 
-// A graph has come by. Until then the hook leaves no trace.
+// A ggml has been probed; `fault` is NULL if it passed. Until then the hook leaves no trace.
+void qt_process_meet_host(const char *fault);
+void qt_process_note_database(const struct qt_races_status *database);
+
+// A graph has come by.
 void qt_process_engage(void);
 bool qt_process_engaged(void); // this very process, and not the one that it was forked from
 

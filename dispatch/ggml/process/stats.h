@@ -1,25 +1,17 @@
-// The counts that QTUNE_STATS gets at exit. Thread-safe.
+// Counts for the process's status, and for QTUNE_STATS at exit. Thread-safe.
 #pragma once
 
-#include "variants/operation.h"
+#include "dispatch/ggml/process/status.h"
 
-// Why a node of one of qtune's operations stayed with ggml.
-enum qt_handoff {
-    QT_LEFT_FOR_VECDOT,
-    QT_LEFT_TO_HOST,
-    QT_LEFT_ON_OTHER_BACKEND,
-    QT_LEFT_FOR_CALLBACK,
-    QT_LEFT_UNSUPPORTED,
-    QT_LEFT_WITHOUT_MEMORY,
-    QT_HANDOFF_COUNT
+// By the index of the operation.
+struct qt_graph_counts {
+    int64_t taken[QT_MAX_OPERATIONS], handoffs[QT_MAX_OPERATIONS][QT_HANDOFF_COUNT];
 };
 
-struct qt_handoff_counts {
-    int64_t at[QT_MAX_OPERATIONS][QT_HANDOFF_COUNT]; // by the index of the operation
-};
-
-void qt_count_taken(const struct qt_operation *operation, const struct qt_candidate *variant);
-void qt_count_handoffs(const struct qt_handoff_counts *counts);
+// After a few graphs of which qtune has taken nothing, this also says why.
+void qt_count_graph(const struct qt_graph_counts *counts);
+void qt_count_packs(void); // the bytes that they take now
+void qt_count_variant(const struct qt_operation *operation, const struct qt_candidate *variant);
 void qt_count_refused_pack(void);
 
 // Also says so, the first time.

@@ -1,0 +1,34 @@
+#include "dispatch/ggml/graph/swapping.h"
+
+#include "dispatch/ggml/graph/task.h"
+
+#include <string.h>
+
+static ggml_custom_op *const function = qt_run_task;
+
+void qt_swap_in(const struct qt_host *host, struct qt_task *task) {
+    struct ggml_tensor *tensor = task->node.tensor;
+    task->swapped = true;
+    task->op = tensor->op;
+    memcpy(task->op_params, tensor->op_params, sizeof task->op_params);
+    tensor->op = host->custom;
+    memcpy(tensor->op_params, host->custom_params, sizeof tensor->op_params);
+    memcpy(tensor->op_params, &function, sizeof function);
+    memcpy((char *)tensor->op_params + host->userdata_at, &task, sizeof(void *));
+}
+
+void qt_swap_out(struct qt_task *task) {
+    if (!task->swapped)
+        return;
+    task->swapped = false;
+    task->node.tensor->op = task->op;
+    memcpy(task->node.tensor->op_params, task->op_params, sizeof task->op_params);
+}
+
+struct qt_task *qt_task_of(const struct qt_host *host, const struct ggml_tensor *tensor) {
+    struct qt_task *task = NULL;
+    if (tensor && tensor->op == host->custom &&
+        !memcmp(tensor->op_params, &function, sizeof function))
+        memcpy(&task, (const char *)tensor->op_params + host->userdata_at, sizeof(void *));
+    return task;
+}

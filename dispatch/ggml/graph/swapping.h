@@ -1,0 +1,10 @@
+// Exchanges one node for a custom op that runs its task, and back.
+#pragma once
+
+#include "dispatch/ggml/operations/adapter.h"
+
+void qt_swap_in(const struct qt_host *host, struct qt_task *task);
+void qt_swap_out(struct qt_task *task); // does nothing if it is out
+
+// The task of a node that is swapped in; NULL for any other node, and for NULL.
+struct qt_task *qt_task_of(const struct qt_host *host, const struct ggml_tensor *tensor);
