@@ -12,7 +12,7 @@ add_library(qt_measure STATIC
   measure/ggml_runner.c measure/harness.c measure/operands.c measure/own_runner.c measure/pool.c
   measure/probes.c measure/racing.c measure/results.c measure/sampling.c measure/stopwatch.c
   measure/worker.c
-  operations/matmul.c operations/table.c
+  operations/attention.c operations/matmul.c operations/table.c
   targets/plans.c targets/targets.c
 )
 target_link_libraries(qt_measure PUBLIC qt_cli qt_gguf qt_ggml_binding qt_dispatch Threads::Threads)

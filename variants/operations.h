@@ -7,5 +7,6 @@
 // clang-format off
 #define QT_OPERATIONS(X) \
     X(matmul) \
+    X(attention) \
     /* end of the table */
 // clang-format on

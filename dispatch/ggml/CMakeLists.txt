@@ -7,6 +7,7 @@ add_library(qt_hook OBJECT binding.c
   graph/check.c graph/graph.c graph/repacking.c graph/scratch.c graph/task.c graph/weights.c
   graph/callback.c graph/census.c graph/swapping.c graph/worker.c
   host/backends.c host/devices.c host/host.c host/tensors.c
+  operations/attention/nodes.c operations/attention/problem.c
   operations/matmul/compute.c operations/matmul/expected.c operations/matmul/nodes.c
   operations/table.c
   process/process.c process/reasons.c process/stats.c process/status.c process/supervisor.c)

@@ -80,6 +80,7 @@ add_library(qt_test_rig OBJECT rig.c)
 target_link_libraries(qt_test_rig PUBLIC qt_variants ${CMAKE_DL_LIBS})
 set(rig qt_test_child qt_test_rig)
 
+qtune_test(dispatch_attention SOURCES test_attention.c LIBRARIES ${rig} qtune_hook ${ggml})
 qtune_test(dispatch_products SOURCES test_products.c LIBRARIES ${rig} qtune_hook ${ggml})
 add_library(qt_test_newer_writes SHARED newer_writes.c)
 qtune_test(dispatch_lifetime SOURCES test_lifetime.c

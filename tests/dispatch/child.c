@@ -97,10 +97,13 @@ bool child_wrote_stats(void) {
 }
 
 int64_t counted(const char *path) {
-    const size_t length = strcspn(path, ".");
-    const json_t *value = json_object_getn(stats, path, length);
-    assert_non_null(value);
-    return json_integer_value(path[length] ? json_object_get(value, path + length + 1) : value);
+    const json_t *object = stats;
+    for (size_t length; path[length = strcspn(path, ".")]; path += length + 1) {
+        object = json_object_getn(object, path, length);
+        assert_non_null(object);
+    }
+    assert_true(object != stats || json_object_get(stats, path));
+    return json_integer_value(json_object_get(object, path));
 }
 
 int occurrences(const char *text, const char *part) {

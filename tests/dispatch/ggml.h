@@ -22,6 +22,8 @@ enum { GGML_F32 = 0, GGML_F16 = 1, GGML_I32 = 26, GGML_STATUS_ABORTED = 1 };
     X(tensor *, view_4d, context *, tensor *, int64_t, int64_t, int64_t, int64_t, size_t, size_t, size_t, size_t) \
     X(tensor *, permute, context *, tensor *, int, int, int, int) \
     X(tensor *, add, context *, tensor *, tensor *) \
+    X(tensor *, flash_attn_ext, context *, tensor *, tensor *, tensor *, tensor *, float, float, float) \
+    X(void, flash_attn_ext_add_sinks, tensor *, tensor *) \
     X(tensor *, neg_inplace, context *, tensor *) \
     X(tensor *, cpy, context *, tensor *, tensor *) \
     X(struct ggml_backend_reg *, backend_cpu_reg, void) \

@@ -141,15 +141,20 @@ bool is_right(const tensor *product) {
 }
 
 // The hook does not stand in for ggml_backend_graph_compute_async.
-bool is_stock(struct rig *rig, tensor *product) {
-    tensor *const *src = product->src;
-    tensor *again = src[2] ? ggml_mul_mat_id(rig->context, src[0], src[1], src[2])
-                           : ggml_mul_mat(rig->context, src[0], src[1]);
-    memcpy(again->op_params, product->op_params, sizeof again->op_params);
-    struct ggml_cgraph *graph = ggml_new_graph_custom(rig->context, 16, false);
+tensor *stock_result(struct rig *rig, const tensor *node) {
+    const int64_t *ne = node->ne;
+    tensor *again = ggml_new_tensor_4d(rig->context, node->type, ne[0], ne[1], ne[2], ne[3]);
+    again->op = node->op;
+    memcpy(again->op_params, node->op_params, sizeof again->op_params);
+    memcpy((void *)again->src, (const void *)node->src, sizeof again->src);
+    struct ggml_cgraph *graph = ggml_new_graph_custom(rig->context, 32, false);
     ggml_build_forward_expand(graph, rig_place(&rig->others, again));
     REQUIRE(ggml_backend_graph_compute_async(rig->cpu, graph) == 0);
-    return !memcmp(again->data, product->data, ggml_nbytes(product));
+    return again;
+}
+
+bool is_stock(struct rig *rig, tensor *node) {
+    return !memcmp(stock_result(rig, node)->data, node->data, ggml_nbytes(node));
 }
 
 __attribute__((visibility("default"))) void multiply_once(bool expect_taken) {

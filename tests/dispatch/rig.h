@@ -51,8 +51,10 @@ void rig_compute(struct rig *rig);
 
 // Whether every output of a product meets the numerical contract.
 bool is_right(const tensor *product);
-// Whether a product's result is, bit for bit, what ggml computes by itself.
-bool is_stock(struct rig *rig, tensor *product);
+// A twin of the node, which ggml has computed by itself.
+tensor *stock_result(struct rig *rig, const tensor *node);
+// Whether a node's result is that, bit for bit.
+bool is_stock(struct rig *rig, tensor *node);
 
 // One product from start to end, which must be right, or else stock.
 void multiply_once(bool expect_taken);

@@ -13,14 +13,19 @@ enum qt_flag {
     QT_FLAG_OPERATION = 1 << 1,
     QT_FLAG_FORMAT = 1 << 2,
     QT_FLAG_SHAPE = 1 << 3,
-    QT_FLAG_BATCH = 1 << 4,
-    QT_FLAG_THREADS = 1 << 5,
-    QT_FLAG_BUDGET = 1 << 6,
-    QT_FLAG_DB = 1 << 7,
-    QT_FLAG_GGML = 1 << 8,
-    QT_FLAG_JSON = 1 << 9,
-    QT_FLAG_HELP = 1 << 10,
-    QT_FLAG_VERSION = 1 << 11,
+    QT_FLAG_CONTEXT = 1 << 4,
+    QT_FLAG_CACHE_TYPE = 1 << 5,
+    QT_FLAG_BATCH = 1 << 6,
+    QT_FLAG_THREADS = 1 << 7,
+    QT_FLAG_BUDGET = 1 << 8,
+    QT_FLAG_DB = 1 << 9,
+    QT_FLAG_GGML = 1 << 10,
+    QT_FLAG_JSON = 1 << 11,
+    QT_FLAG_HELP = 1 << 12,
+    QT_FLAG_VERSION = 1 << 13,
+    // These choose the shapes that a command measures or shows.
+    QT_TARGET_FLAGS = QT_FLAG_MODEL | QT_FLAG_OPERATION | QT_FLAG_FORMAT | QT_FLAG_SHAPE |
+                      QT_FLAG_CONTEXT | QT_FLAG_CACHE_TYPE,
     // Every command takes these.
     QT_COMMON_FLAGS = QT_FLAG_DB | QT_FLAG_GGML | QT_FLAG_JSON | QT_FLAG_HELP | QT_FLAG_VERSION,
 };
@@ -46,9 +51,10 @@ struct qt_options {
     const char *ggml[QT_MAX_GGML];
     int ggml_count;
     bool json;
-    // Ask qt_is_selected about these two.
+    // Ask qt_is_selected about these. A cache type is a format of an operation without weights.
     bool operations[QT_MAX_OPERATIONS], formats[QT_MAX_OPERATIONS][QT_MAX_FORMATS];
-    struct qt_numbers batches, threads;
+    bool cache_types[QT_MAX_OPERATIONS][QT_MAX_FORMATS];
+    struct qt_numbers contexts, batches, threads;
     struct qt_matrix_size shapes[QT_MAX_LIST];
     int shape_count;
     double budget; // seconds

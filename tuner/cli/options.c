@@ -12,9 +12,11 @@ enum { LONGEST_BUDGET = 7 * 24 * 3600 };
 
 const struct qt_flag_help qt_shared_flags[QT_SHARED_FLAGS] = {
     {"model", "FILE", "a GGUF model; may be repeated"},
-    {"operation", "LIST", "only these operations, such as matmul"},
+    {"operation", "LIST", "only these operations, such as matmul,attention"},
     {"format", "LIST", "only these formats, such as q4_k,iq2_xxs"},
     {"shape", "LIST", "weight shapes as rows x row length, such as 4096x4096"},
+    {"context", "LIST", "the tokens that the context will hold, such as 8192"},
+    {"cache-type", "LIST", "types of the KV cache, such as f16,q8_0, or q8_0/q4_0 for K and V"},
     {"batch", "LIST", "activation columns (tokens), such as 1,8,512"},
     {"threads", "LIST", "thread counts, such as 4,8"},
     {"budget", "SECONDS", "how long to measure"},
@@ -81,14 +83,33 @@ static bool add_format(struct qt_options *options, const char *name) {
                               name);
 }
 
+static bool add_cache_type(struct qt_options *options, const char *name) {
+    char names[256] = "";
+    bool known = false;
+    QT_EACH_OPERATION (operation)
+        for (int format = 0; !qt_has_weights(operation) && format < operation->format_count;
+             format++) {
+            const char *own = operation->format_name(format);
+            if (!strcasecmp(name, own))
+                known = options->cache_types[qt_operation_index(operation)][format] = true;
+            if (!strchr(own, '/'))
+                snprintf(strchr(names, '\0'), sizeof names - strlen(names), " %s", own);
+        }
+    return known || !qt_error("--cache-type: '%s' is not one of%s, nor two different ones as K/V",
+                              name, names);
+}
+
 bool qt_is_selected(const struct qt_options *options, const struct qt_operation *operation,
                     int format) {
     const int index = qt_operation_index(operation);
-    if (options->given & QT_FLAG_FORMAT && !options->formats[index][format])
+    const uint32_t given = options->given;
+    if (given & QT_FLAG_OPERATION && !options->operations[index])
         return false;
-    if (options->given & QT_FLAG_OPERATION)
-        return options->operations[index];
-    return qt_has_weights(operation) || !(options->given & (QT_FLAG_FORMAT | QT_FLAG_SHAPE));
+    if (!qt_has_weights(operation) && given & QT_FLAG_CACHE_TYPE)
+        return options->cache_types[index][format];
+    if (!qt_has_weights(operation) && !(given & QT_FLAG_OPERATION))
+        return given & QT_FLAG_CONTEXT || !(given & (QT_FLAG_FORMAT | QT_FLAG_SHAPE));
+    return !(given & QT_FLAG_FORMAT) || options->formats[index][format];
 }
 
 static bool add_shape(struct qt_options *options, char *text) {
@@ -119,6 +140,10 @@ static bool add_item(struct qt_options *options, enum qt_flag flag, char *item) 
         return add_format(options, item);
     case QT_FLAG_SHAPE:
         return add_shape(options, item);
+    case QT_FLAG_CONTEXT:
+        return add_number("context", item, QT_MAX_CONTEXT, &options->contexts);
+    case QT_FLAG_CACHE_TYPE:
+        return add_cache_type(options, item);
     case QT_FLAG_BATCH:
         return add_number("batch", item, QT_MAX_BATCH, &options->batches);
     default:

@@ -3,7 +3,12 @@
 
 #include "tuner/cli/command.h"
 
-enum { QT_SHARED_FLAGS = 12, QT_MAX_BATCH = 8192, QT_MAX_THREAD_COUNT = 4096 };
+enum {
+    QT_SHARED_FLAGS = 14,
+    QT_MAX_CONTEXT = 1 << 24,
+    QT_MAX_BATCH = 8192,
+    QT_MAX_THREAD_COUNT = 4096
+};
 
 // In the order of enum qt_flag's bits.
 extern const struct qt_flag_help qt_shared_flags[QT_SHARED_FLAGS];
@@ -11,8 +16,9 @@ extern const struct qt_flag_help qt_shared_flags[QT_SHARED_FLAGS];
 // Stores a flag's value, or says what is wrong with it and returns false.
 bool qt_set_flag(struct qt_options *options, enum qt_flag flag, const char *value);
 
-// Whether --operation and --format leave this in. Without --operation, --format and --shape speak
-// of weights, and so leave out the operations that have none.
+// Whether --operation, --format and --cache-type leave this in. Without --operation, --format and
+// --shape speak of weights, and leave out the operations that have none unless a flag asks for
+// them.
 bool qt_is_selected(const struct qt_options *options, const struct qt_operation *operation,
                     int format);
 

@@ -1,2 +1,3 @@
 add_library(qt_gguf STATIC
-  error.c foreign.c header.c metadata.c model.c roles.c rows.c shards.c sizes.c stream.c types.c)
+  attention.c error.c foreign.c header.c metadata.c model.c roles.c rows.c shards.c sizes.c
+  stream.c types.c)

@@ -17,6 +17,18 @@ struct qt_gguf_tensor {
     uint64_t bytes;
 };
 
+// The value of a key that may be a number or, with one for each layer, an array.
+struct qt_gguf_numbers {
+    uint64_t most;
+    uint64_t positive; // how many are above 0
+};
+
+// All 0 where not stated.
+struct qt_gguf_attention_keys {
+    struct qt_gguf_numbers layers, period, context, embedding, heads, kv_heads, k_size, v_size;
+    struct qt_gguf_numbers window, window_k_size, window_v_size;
+};
+
 struct qt_gguf_header {
     char *path;
     uint64_t file_bytes;
@@ -27,6 +39,7 @@ struct qt_gguf_header {
     uint64_t alignment;
     uint64_t experts_used;                 // 0 if not stated
     uint64_t shard, shards, model_tensors; // the shard counts from 0; all 0 if not stated
+    struct qt_gguf_attention_keys attention;
     struct qt_gguf_tensor *tensors;
     size_t tensor_count;
 };

@@ -55,6 +55,52 @@ static bool skip_values(struct qt_gguf_stream *stream, uint32_t type, uint64_t c
     return true;
 }
 
+static bool is_integer(uint32_t type) {
+    return type <= I32 || type == U64 || type == I64;
+}
+
+// Only tuning depends on these, so a value of another kind is passed over.
+static bool read_numbers(struct qt_gguf_stream *stream, uint32_t type,
+                         struct qt_gguf_numbers *numbers) {
+    enum { MOST_LAYERS = 4096 };
+    uint64_t count = 1;
+    const bool is_array = type == ARRAY;
+    if (is_array && !read_array_start(stream, &type, &count))
+        return false;
+    if (!is_integer(type) || count > MOST_LAYERS)
+        return skip_values(stream, type, count, is_array);
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t value = 0;
+        if (!qt_gguf_read(stream, &value, value_bytes[type]))
+            return false;
+        numbers->most = QT_MAX(numbers->most, value);
+        numbers->positive += value > 0;
+    }
+    return true;
+}
+
+static struct qt_gguf_numbers *attention_key(struct qt_gguf_attention_keys *keys, const char *key) {
+    const struct {
+        const char *name;
+        struct qt_gguf_numbers *numbers;
+    } table[] = {{".block_count", &keys->layers},
+                 {".full_attention_interval", &keys->period},
+                 {".context_length", &keys->context},
+                 {".embedding_length", &keys->embedding},
+                 {".attention.head_count", &keys->heads},
+                 {".attention.head_count_kv", &keys->kv_heads},
+                 {".attention.key_length", &keys->k_size},
+                 {".attention.value_length", &keys->v_size},
+                 {".attention.sliding_window", &keys->window},
+                 {".attention.key_length_swa", &keys->window_k_size},
+                 {".attention.value_length_swa", &keys->window_v_size}};
+    const char *dot = strchr(key, '.');
+    for (size_t i = 0; dot && i < QT_COUNT(table); i++)
+        if (strcmp(dot, table[i].name) == 0)
+            return table[i].numbers;
+    return NULL;
+}
+
 // Reads a count of any integer type, since writers disagree on its width and sign. Where the value
 // is an array with an entry per layer, the first entry is kept.
 static bool read_count(struct qt_gguf_stream *stream, const char *key, uint32_t type,
@@ -62,7 +108,7 @@ static bool read_count(struct qt_gguf_stream *stream, const char *key, uint32_t 
     uint64_t count = 1;
     if (type == ARRAY && !read_array_start(stream, &type, &count))
         return false;
-    if (type > I32 && type != U64 && type != I64)
+    if (!is_integer(type))
         return qt_gguf_fail(stream->error, stream->path,
                             "is damaged: its %s is not an integer; " QT_GGUF_FETCH_AGAIN, key);
     *value = 0;
@@ -94,6 +140,9 @@ static bool read_pair(struct qt_gguf_stream *stream, struct qt_gguf_header *head
     uint64_t *field = field_of(header, key);
     if (field)
         return read_count(stream, key, type, field);
+    struct qt_gguf_numbers *numbers = attention_key(&header->attention, key);
+    if (numbers)
+        return read_numbers(stream, type, numbers);
     if (type == STRING && strcmp(key, "general.architecture") == 0)
         return qt_gguf_read_string(stream, "a string's length", QT_GGUF_MAX_HEADER,
                                    header->architecture, sizeof header->architecture);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tuner/gguf/attention.h"
 #include "tuner/gguf/error.h"
 #include "tuner/gguf/roles.h"
 #include "tuner/gguf/sizes.h"
@@ -100,6 +101,7 @@ static bool add_shards(struct qt_model *model, struct qt_gguf_shards *shards,
         return qt_gguf_fail_errno(error, first->path);
     model->files = files;
 
+    qt_gguf_add_attention(model, &first->attention);
     bool tied = qt_gguf_ties_embeddings(shards);
     for (size_t s = 0; s < shards->count; s++) {
         struct qt_gguf_header *header = &shards->headers[s];

@@ -44,6 +44,16 @@ struct qt_model_left {
     uint64_t bytes; // for an unknown type, the room that it takes in the file
 };
 
+// The layers of one shape of attention.
+struct qt_model_attention {
+    int64_t k_size, v_size, heads, kv_heads;
+    int64_t layers;
+    int64_t context; // that the model was trained for; 0 if not stated
+    int64_t window;  // the most cells that a token sees; 0: all
+};
+
+enum { QT_MAX_ATTENTION_SHAPES = 64 };
+
 struct qt_model_file {
     char *path;
     int version;
@@ -58,6 +68,8 @@ struct qt_model {
     int group_count;
     struct qt_model_left *left; // by reason, then type
     int left_count;
+    struct qt_model_attention attention[QT_MAX_ATTENTION_SHAPES];
+    int attention_count;
     struct qt_model_file *files;
     int file_count;
 };

@@ -152,7 +152,7 @@ const struct qt_command qt_show_command = {
     .details =
         "Shows a model's shapes, or else those that are tuned on this kind of machine, under\n"
         "the QTUNE_* variables that are set.",
-    .flags = QT_FLAG_MODEL | QT_FLAG_OPERATION | QT_FLAG_FORMAT | QT_FLAG_SHAPE | QT_FLAG_THREADS,
+    .flags = QT_TARGET_FLAGS | QT_FLAG_THREADS,
     .own = {[HTML] = {"html", "FILE", "write a self-contained page with charts"}},
     .run = show,
 };

@@ -9,9 +9,6 @@
 
 const char *const qt_run_names[QT_RUN_COUNT] = {"stock", "checked", "hooked", "control"};
 
-const char *const qt_control_flags[] = {"--no-repack",  "--ubatch-size", "8",
-                                        "--flash-attn", "off",           NULL};
-
 // Frees the text.
 static void add_failure(json_t *failures, char *text) {
     json_array_append_new(failures, qt_json_text(text));
@@ -74,16 +71,20 @@ static json_t *judge_runs(const struct qt_evidence *evidence, json_t *failures) 
 }
 
 static void judge_check(const struct qt_model_run *run, json_t *failures) {
-    const json_t *check = json_object_get(run->remains.stats, "check");
-    const long long taken = count_of(run->remains.stats, "taken");
-    const char *first = json_string_value(json_object_get(check, "first_failure"));
-    if (count_of(check, "failures"))
-        add_failure(failures, qt_text("%lld of %lld sampled outputs are wrong, first: %s",
-                                      count_of(check, "failures"), count_of(check, "outputs"),
-                                      first ? first : "?"));
-    if (count_of(check, "products") != taken)
-        add_failure(failures, qt_text("only %lld of %lld products were checked",
-                                      count_of(check, "products"), taken));
+    const char *name;
+    json_t *counts;
+    json_object_foreach(json_object_get(run->remains.stats, "operations"), name, counts) {
+        const json_t *check = json_object_get(counts, "check");
+        const long long taken = count_of(counts, "taken");
+        const char *first = json_string_value(json_object_get(check, "first_failure"));
+        if (count_of(check, "failures"))
+            add_failure(failures, qt_text("%lld of %lld sampled outputs are wrong, first: %s",
+                                          count_of(check, "failures"), count_of(check, "outputs"),
+                                          first ? first : "?"));
+        if (count_of(check, "nodes") != taken)
+            add_failure(failures, qt_text("only %lld of %lld %s nodes were checked",
+                                          count_of(check, "nodes"), taken, name));
+    }
 }
 
 static json_t *divergences(const struct qt_transcript *stock, const struct qt_transcript *hooked) {
@@ -159,6 +160,11 @@ static json_t *setting(const struct qt_evidence *evidence) {
 json_t *qt_judge(const struct qt_evidence *evidence) {
     const struct qt_model_run *runs = evidence->runs;
     json_t *result = qt_need(setting(evidence)), *failures = qt_need(json_array());
+    json_t *control = json_array();
+    for (const char *const *flag = evidence->control_flags; *flag; flag++)
+        json_array_append_new(control, json_string(*flag));
+    json_object_set_new(result, "control_flags", control);
+    json_object_set_new(result, "cache_type", json_string(evidence->cache_type));
     json_object_set_new(result, "verify", judge_verify(evidence, failures));
     json_object_set_new(result, "runs", judge_runs(evidence, failures));
     judge_check(&runs[QT_RUN_CHECKED], failures);

@@ -20,6 +20,9 @@ struct qt_model_run {
 struct qt_evidence {
     const char *model;
     bool formats[QT_FORMAT_COUNT]; // that the model multiplies
+    const char *cache_type;
+    const char *const
+        *control_flags; // that set the control apart from the stock run; NULL ends them
     struct qt_machine machine;
     char host_build[64];
     int threads;    // 0: llama.cpp's choice
@@ -29,9 +32,6 @@ struct qt_evidence {
 };
 
 extern const char *const qt_run_names[QT_RUN_COUNT];
-
-// The flags that set the control apart from the stock run. They end with NULL.
-extern const char *const qt_control_flags[];
 
 // The result, as `qtune validate --json` prints it. It has `passed`, and `failures` to say why not.
 json_t *qt_judge(const struct qt_evidence *evidence);

@@ -4,6 +4,7 @@
 #include "kernels/compiler.h"
 #include "tuner/cli/output.h"
 #include "tuner/validate/evidence.h"
+#include "variants/operation.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -55,6 +56,7 @@ static void print_summary(const json_t *result) {
         print_item("**Failed:** ", json_string_value(json_array_get(failures, i)));
     print_item("Model: ", text_of(result, "model"));
     print_list_item("Formats: ", json_object_get(result, "formats"));
+    print_item("KV cache: ", text_of(result, "cache_type"));
     print_item("Machine: ", text_of(result, "machine"));
     print_item("llama.cpp: ", text_of(result, "llama_cpp"));
     printf("- qtune: %s, kernels %s\n", text_of(result, "version"), text_of(result, "revision"));
@@ -85,6 +87,18 @@ static void print_kernels(const json_t *verify, const json_t *checked_run) {
            "  dequantizer in float64. The worst error is %.3g times the bound.\n",
            number_of(check, "outputs") - number_of(check, "failures"), number_of(check, "outputs"),
            number_of(check, "products"), number_of(check, "worst"));
+    const char *name;
+    json_t *counts;
+    json_object_foreach(json_object_get(json_object_get(checked_run, "stats"), "operations"), name,
+                        counts) {
+        check = json_object_get(counts, "check");
+        if (strcmp(name, qt_operation_at(0)->name) != 0 && number_of(check, "outputs") > 0)
+            printf(
+                "- So do %.0f of %.0f outputs from %.0f %s nodes, at worst %.3g times the bound.\n",
+                number_of(check, "outputs") - number_of(check, "failures"),
+                number_of(check, "outputs"), number_of(check, "nodes"), name,
+                number_of(check, "worst"));
+    }
 }
 
 static void print_lead(double lead) {
@@ -111,7 +125,7 @@ static void print_divergences(const json_t *divergences) {
     }
 }
 
-static void print_tokens(const json_t *tokens) {
+static void print_tokens(const json_t *tokens, const json_t *control_flags) {
     const json_int_t tier = json_integer_value(json_object_get(tokens, "tier"));
     printf("\n## Greedy tokens\n\n");
     if (tier == 1)
@@ -126,8 +140,8 @@ static void print_tokens(const json_t *tokens) {
            QT_PROMPTS, QT_STEPS, number_of(tokens, "drift"));
     if (!isnan(number_of(tokens, "control_drift"))) {
         printf("Drift of the control, `llama-server");
-        for (const char *const *flag = qt_control_flags; *flag; flag++)
-            printf(" %s", *flag);
+        for (size_t i = 0; i < json_array_size(control_flags); i++)
+            printf(" %s", json_string_value(json_array_get(control_flags, i)));
         printf("`: %.3g rms.\n", number_of(tokens, "control_drift"));
     }
     if (tier != 1)
@@ -191,7 +205,7 @@ void qt_print_validation(const json_t *result) {
     print_kernels(json_object_get(result, "verify"),
                   json_object_get(runs, qt_run_names[QT_RUN_CHECKED]));
     if (json_is_object(json_object_get(result, "tokens"))) {
-        print_tokens(json_object_get(result, "tokens"));
+        print_tokens(json_object_get(result, "tokens"), json_object_get(result, "control_flags"));
         print_speed(json_object_get(result, "speed"));
     }
     print_runs(runs);

@@ -6,8 +6,10 @@
 #include "tuner/run/hook.h"
 #include "tuner/validate/evidence.h"
 #include "tuner/validate/markdown.h"
+#include "variants/attention/variant.h"
 #include "variants/matmul/variant.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +19,8 @@ enum { DEFAULT_PROMPT_TOKENS = 512, CHECKED_STEPS = 3 };
 
 struct validation {
     char *server, *preload;
-    int prompt_tokens;
+    int prompt_tokens, context;
+    char k_type[16], v_type[16]; // as llama.cpp spells them
     struct qt_evidence evidence;
 };
 
@@ -79,8 +82,9 @@ static int read_model(struct qt_evidence *evidence) {
 
 static void run_verify(struct qt_evidence *evidence, const struct qt_options *options) {
     qt_note("verifying the kernels");
-    const char *arguments[4 + 2 * QT_FORMAT_COUNT] = {"/proc/self/exe", "verify", "--json"};
-    for (int format = 0, count = 3; format < QT_FORMAT_COUNT; format++)
+    const char *arguments[6 + 2 * QT_FORMAT_COUNT] = {"/proc/self/exe", "verify", "--json",
+                                                      "--cache-type", evidence->cache_type};
+    for (int format = 0, count = 5; format < QT_FORMAT_COUNT; format++)
         if (options->formats[qt_operation_index(&qt_matmul_operation)][format]) {
             arguments[count++] = "--format";
             arguments[count++] = qt_formats[format].name;
@@ -104,12 +108,15 @@ static bool exercise(struct validation *v, enum qt_run_id id, const struct qt_se
 
 static bool run_model(struct validation *v, enum qt_run_id id) {
     qt_note("%s run of llama-server", qt_run_names[id]);
+    const char *flags[16] = {"--cache-type-k", v->k_type, "--cache-type-v", v->v_type};
+    for (int i = 0; id == QT_RUN_CONTROL && v->evidence.control_flags[i]; i++)
+        flags[4 + i] = v->evidence.control_flags[i];
     const struct qt_server_setup setup = {
         .program = v->server,
         .model = v->evidence.model,
-        .context = qt_context_for(v->prompt_tokens),
+        .context = v->context,
         .threads = v->evidence.threads,
-        .flags = id == QT_RUN_CONTROL ? qt_control_flags : NULL,
+        .flags = flags,
         .preload = id == QT_RUN_CHECKED || id == QT_RUN_HOOKED ? v->preload : NULL,
         .check_samples = id == QT_RUN_CHECKED ? QT_CHECK_SAMPLES : 0,
     };
@@ -148,11 +155,35 @@ static int run_and_report(struct validation *v, const struct qt_options *options
     return passed ? QT_EXIT_DONE : QT_EXIT_FAILED;
 }
 
+static void spell_for_llama_cpp(enum qt_cache_type type, char *out) {
+    for (const char *name = qt_cache_formats[type].name; *name; name++)
+        *out++ = (char)tolower((unsigned char)*name);
+}
+
+// False if several are named.
+static bool choose_cache_type(struct validation *v, const struct qt_options *options) {
+    const bool *named = options->cache_types[qt_operation_index(&qt_attention_operation)];
+    int format = qt_attention_format(QT_CACHE_F16, QT_CACHE_F16), count = 0;
+    for (int i = 0; i < QT_ATTENTION_FORMAT_COUNT; i++)
+        if (named[i] && !count++)
+            format = i;
+    spell_for_llama_cpp(qt_attention_k_type(format), v->k_type);
+    spell_for_llama_cpp(qt_attention_v_type(format), v->v_type);
+    v->evidence.cache_type = qt_attention_operation.format_name(format);
+    // llama.cpp cannot keep a quantized V without flash attention.
+    static const char *const control[] = {"--flash-attn",  "off", "--no-repack",
+                                          "--ubatch-size", "8",   NULL};
+    v->evidence.control_flags =
+        qt_is_quantized(qt_attention_v_type(format)) ? control + 2 : control;
+    return count <= 1;
+}
+
 static int validate(const struct qt_options *options) {
     if (options->model_count != 1)
         return qt_usage_error("validate takes one --model FILE");
-    if (options->threads.count > 1 || options->batches.count > 1)
-        return qt_usage_error("validate takes one number for --threads and one for --batch");
+    if (options->threads.count > 1 || options->batches.count > 1 || options->contexts.count > 1)
+        return qt_usage_error(
+            "validate takes one number each for --threads, --batch and --context");
     struct qt_settings settings;
     struct qt_error error;
     if (!qt_settings_read(&settings, &error))
@@ -161,10 +192,14 @@ static int validate(const struct qt_options *options) {
         setenv("QTUNE_DB", options->db, 1);
 
     struct validation *v = qt_need(calloc(1, sizeof *v));
-    v->prompt_tokens = options->batches.count ? options->batches.at[0] : DEFAULT_PROMPT_TOKENS;
+    // The timed prompt is cut to what the context holds, and so by default fills one that is named.
+    v->prompt_tokens = options->batches.at[0] ?: options->contexts.at[0] ?: DEFAULT_PROMPT_TOKENS;
+    v->context = options->contexts.count ? QT_MAX(options->contexts.at[0], qt_context_for(0))
+                                         : qt_context_for(v->prompt_tokens);
     v->evidence.model = options->models[0];
     v->evidence.threads = options->threads.at[0];
-    int status = read_model(&v->evidence);
+    int status = choose_cache_type(v, options) ? read_model(&v->evidence)
+                                               : qt_usage_error("validate takes one --cache-type");
     if (status == QT_EXIT_DONE)
         status = find_programs(v, options->ggml[0]);
     if (status == QT_EXIT_DONE)
@@ -182,6 +217,7 @@ const struct qt_command qt_validate_command = {
     .summary = "Checks that llama.cpp gives a model's answers with qtune as without.",
     .details = "Prints a Markdown report, and exits with 0 only on a pass. Runs llama-server and\n"
                "curl. --batch is the length of the timed prompt; --format narrows the verify step.",
-    .flags = QT_FLAG_MODEL | QT_FLAG_FORMAT | QT_FLAG_BATCH | QT_FLAG_THREADS,
+    .flags = QT_FLAG_MODEL | QT_FLAG_FORMAT | QT_FLAG_CONTEXT | QT_FLAG_CACHE_TYPE | QT_FLAG_BATCH |
+             QT_FLAG_THREADS,
     .run = validate,
 };

@@ -86,6 +86,6 @@ static int verify(const struct qt_options *options) {
 const struct qt_command qt_verify_command = {
     .name = "verify",
     .summary = "Checks every variant that this CPU can run against the reference.",
-    .flags = QT_FLAG_OPERATION | QT_FLAG_FORMAT,
+    .flags = QT_FLAG_OPERATION | QT_FLAG_FORMAT | QT_FLAG_CACHE_TYPE,
     .run = verify,
 };

@@ -47,6 +47,8 @@ struct qt_node_adapter {
     const struct qt_operation *operation;
     const char *ops[2]; // as ggml_op_name spells them
 
+    // Whether the host lays those nodes out as the adapter expects. NULL: the host's probe tells.
+    bool (*probe)(struct qt_host *host);
     // Whether a node of those ops is the operation's business, and so is counted. NULL: all are.
     bool (*concerns)(struct qt_host *host, const struct ggml_tensor *tensor);
     // Sets the node's shape, n and slices. False if the tensor has types, strides or parameters
@@ -62,11 +64,23 @@ struct qt_node_adapter {
     // One output for QTUNE_CHECK, found from the tensors and not from what `compute` made of them.
     // A tolerance below 0 says that the host lacks the means to check it.
     struct qt_expected (*expected)(const struct qt_task *task, const int64_t at[4]);
+
+    // For an operation that a host may also spell out in several nodes: whether this is one of
+    // them, and then the shape that the single node would have. The advice says how to get that
+    // node.
+    bool (*describe_unfused)(struct qt_host *host, const struct ggml_tensor *tensor,
+                             struct qt_node *node);
+    const char *fusing_advice;
 };
 
 // The adapter that takes nodes of a tensor's op, or NULL.
 const struct qt_node_adapter *qt_adapter_for(struct qt_host *host,
                                              const struct ggml_tensor *tensor);
+
+// The advice of an operation that the graph spells out, if qtune would compute its single node both
+// in a prompt and in generation; or NULL.
+const char *qt_advice_for(struct qt_host *host, struct ggml_backend_device *cpu,
+                          struct ggml_tensor *const *nodes, int count);
 
 // The same predicate decides the refusal of ggml's repacking at load and the taking at compute.
 bool qt_describe(struct qt_host *host, const struct qt_node_adapter *adapter,

@@ -12,6 +12,7 @@ QT_OPERATIONS(DECLARE)
 // host->adapters holds indices into this, so its 0 stands for an op that has not been seen.
 static const struct qt_node_adapter *const adapters[] = {NULL, NULL, QT_OPERATIONS(LIST)};
 enum { NO_ADAPTER = 1, FIRST_ADAPTER };
+enum { FAILED_PROBE = 0x80 }; // beside such an index
 
 static int index_for(const char *op) {
     for (size_t index = FIRST_ADAPTER; op && index < QT_COUNT(adapters); index++)
@@ -21,20 +22,50 @@ static int index_for(const char *op) {
     return NO_ADAPTER;
 }
 
+static int entry_for(struct qt_host *host, int op) {
+    if (op < 0 || op >= QT_OP_IDS)
+        return NO_ADAPTER;
+    int entry = atomic_load_explicit(&host->adapters[op], memory_order_relaxed);
+    if (!entry) {
+        entry = index_for(host->ggml.op_name(op));
+        if (adapters[entry] && adapters[entry]->probe && !adapters[entry]->probe(host))
+            entry |= FAILED_PROBE;
+        atomic_store_explicit(&host->adapters[op], (uint8_t)entry, memory_order_relaxed);
+    }
+    return entry;
+}
+
 const struct qt_node_adapter *qt_adapter_for(struct qt_host *host,
                                              const struct ggml_tensor *tensor) {
-    if (tensor->op < 0 || tensor->op >= QT_OP_IDS)
-        return NULL;
-    int index = atomic_load_explicit(&host->adapters[tensor->op], memory_order_relaxed);
-    if (!index) {
-        index = index_for(host->ggml.op_name(tensor->op));
-        atomic_store_explicit(&host->adapters[tensor->op], (uint8_t)index, memory_order_relaxed);
-    }
-    return adapters[index];
+    return adapters[entry_for(host, tensor->op) & ~FAILED_PROBE];
 }
 
 bool qt_describe(struct qt_host *host, const struct qt_node_adapter *adapter,
                  const struct ggml_tensor *tensor, struct qt_node *node) {
     *node = (struct qt_node){.tensor = (struct ggml_tensor *)tensor, .adapter = adapter};
-    return adapter->describe(host, tensor, node);
+    return !(entry_for(host, tensor->op) & FAILED_PROBE) && adapter->describe(host, tensor, node);
+}
+
+static bool would_take(struct qt_planner *planner, const struct qt_shape *shape) {
+    const struct qt_plan *plan =
+        planner ? qt_planner_plan(planner, shape, QT_LIKELIEST_THREADS, 0) : NULL;
+    const int threads = plan ? qt_planner_races(planner)->threads : 0;
+    return plan && qt_plan_lookup(plan, false, 1, threads) &&
+           qt_plan_lookup(plan, false, QT_PROMPT_TOKENS, threads);
+}
+
+const char *qt_advice_for(struct qt_host *host, struct ggml_backend_device *cpu,
+                          struct ggml_tensor *const *nodes, int count) {
+    for (size_t index = FIRST_ADAPTER; index < QT_COUNT(adapters); index++) {
+        const struct qt_node_adapter *adapter = adapters[index];
+        struct qt_node node;
+        int i = 0;
+        while (adapter->describe_unfused && i < count &&
+               !adapter->describe_unfused(host, nodes[i], &node))
+            i++;
+        if (adapter->describe_unfused && i < count && (!adapter->probe || adapter->probe(host)) &&
+            would_take(qt_host_planner(host, cpu), &node.shape))
+            return adapter->fusing_advice;
+    }
+    return NULL;
 }
