@@ -26,7 +26,7 @@ add_library(qt_tuner STATIC
   inspect/inspect.c
   show/chart.c show/colours.c show/figures.c show/html.c show/json.c show/map.c show/report.c
   show/show.c show/text.c show/words.c
-  tune/advice.c tune/database.c tune/schedule.c tune/summary.c tune/tune.c
+  tune/advice.c tune/database.c tune/schedule.c tune/second.c tune/summary.c tune/tune.c
   validate/agreement.c validate/child.c validate/evidence.c validate/folder.c validate/markdown.c
   validate/server.c validate/validate.c validate/workload.c
   verify/verify.c

@@ -6,6 +6,13 @@
 #define LEAST_NOISE 0.01
 // What a choice must gain to keep a tensor in memory twice, as a pack and as the file's blocks.
 #define SECOND_COPY_MARGIN 0.05
+// Beyond the noise, a win needs this much for each unit of distance between the shapes, for each
+// doubling of the threads, and were all of the race's samples disturbed.
+#define MARGIN_PER_DISTANCE 0.02
+#define MARGIN_PER_DOUBLING 0.03
+#define MARGIN_WHEN_ALL_DISTURBED 0.15
+// What makes up for a second race in a quiet one that has none, as those of version 1 files.
+#define MARGIN_WITHOUT_SECOND 0.25
 
 const char *qt_basis_name(enum qt_basis basis) {
     static const char *const names[] = {"default", "measured", "borrowed", "forced"};
@@ -113,34 +120,55 @@ double qt_noise_between(double error, double other_error) {
     return fmax(LEAST_NOISE, hypot(error, other_error));
 }
 
-static double margin_needed(const struct qt_question *q, const struct qt_time *a,
-                            const struct qt_time *b) {
-    const bool second_copy = q->hold != QT_HOLD_HOST && a->candidate->hold != b->candidate->hold;
-    return fmax(qt_noise_between(a->error, b->error), second_copy ? SECOND_COPY_MARGIN : 0);
+static bool is_vetoed(const struct qt_question *q, const struct qt_race *race) {
+    return race->vetoed || race->measured_at <= q->vetoed_until;
 }
 
-static bool beats(const struct qt_question *q, const struct qt_time *challenger,
-                  const struct qt_time *incumbent) {
-    return challenger->seconds * (1 + margin_needed(q, challenger, incumbent)) < incumbent->seconds;
+static double margin_needed(const struct qt_question *q, const struct qt_race *race,
+                            const struct qt_time *a, const struct qt_time *b) {
+    return qt_noise_between(a->error, b->error) +
+           MARGIN_PER_DISTANCE * qt_distance(&q->shape, &race->shape) +
+           MARGIN_PER_DOUBLING * fabs(log2((double)q->threads / race->threads)) +
+           MARGIN_WHEN_ALL_DISTURBED * race->disturbed;
 }
 
-// The default stays unless it is beaten by more than the noise. Beside a pack, what reads the
-// file's blocks must beat the pack's best.
+// The worse of the two races counts. The second has only undisturbed samples, so it is quiet
+// evidence even beside a busy first.
+double qt_proven_ratio(const struct qt_question *q, const struct qt_race *race,
+                       const struct qt_time *challenger, const struct qt_time *incumbent) {
+    const double first = challenger->seconds / incumbent->seconds;
+    double second = race->busy ? 1 : fmin(1, first * (1 + MARGIN_WITHOUT_SECOND));
+    if (challenger->second_seconds && incumbent->second_seconds)
+        second = challenger->second_seconds / incumbent->second_seconds;
+    if (race->implausible || is_vetoed(q, race))
+        second = 1;
+    return fmax(first, second) * (1 + margin_needed(q, race, challenger, incumbent));
+}
+
+// The time of what runs without measurements; NULL if the race lacks it.
+static const struct qt_time *default_time(const struct qt_question *q, const struct qt_race *race,
+                                          bool forced, int64_t n) {
+    const struct qt_candidate *usual =
+        qt_untuned_variant(q, forced, qt_may_hand_off(q, QT_HOLD_NATIVE), n);
+    const struct qt_time *time = qt_time_of(race, usual ? usual : q->handoffs[QT_HOLD_NATIVE]);
+    return time && time->usable ? time : NULL;
+}
+
+// The default stays unless it is proven slower. Beside a pack, what reads the file's blocks must
+// also pay for the second copy.
 const struct qt_time *qt_winner(const struct qt_question *q, const struct qt_race *race,
                                 bool forced, int64_t n) {
     const struct qt_time *best = fastest(q, race, 1u << q->hold, forced, NULL);
     if (!best || q->hold == QT_HOLD_HOST)
         return best;
-    const struct qt_candidate *usual =
-        qt_untuned_variant(q, forced, qt_may_hand_off(q, QT_HOLD_NATIVE), n);
-    const struct qt_time *incumbent = qt_time_of(race, usual ? usual : q->handoffs[QT_HOLD_NATIVE]);
-    if (incumbent && incumbent->usable && incumbent->candidate->hold == q->hold &&
-        !beats(q, best, incumbent))
+    const struct qt_time *incumbent = default_time(q, race, forced, n);
+    if (incumbent && qt_proven_ratio(q, race, best, incumbent) >= 1)
         best = incumbent;
     if (q->hold == QT_HOLD_NATIVE)
         return best;
     const struct qt_time *original = fastest(q, race, 1u << QT_HOLD_NATIVE, forced, NULL);
-    return original && beats(q, original, best) ? original : best;
+    const double price = best->candidate->hold == q->hold ? 1 + SECOND_COPY_MARGIN : 1;
+    return original && price * qt_proven_ratio(q, race, original, best) < 1 ? original : best;
 }
 
 double qt_scale_from(const struct qt_question *q, const struct qt_race *race) {
@@ -162,6 +190,8 @@ static struct qt_choice measured_choice(const struct qt_question *q, const struc
     const struct qt_time *second = fastest(q, race, rivals, forced, best);
     const struct qt_time *host = qt_host_time(q, race);
     const double scale = qt_scale_from(q, race);
+    const bool second_copy =
+        second && q->hold != QT_HOLD_HOST && second->candidate->hold != best->candidate->hold;
     return (struct qt_choice){
         .candidate = best->candidate,
         .basis = qt_basis_of(q, race),
@@ -169,8 +199,10 @@ static struct qt_choice measured_choice(const struct qt_question *q, const struc
         .seconds = best->seconds * scale,
         .runner_up = second ? second->candidate : NULL,
         .runner_up_seconds = second ? second->seconds * scale : 0,
-        .noise = second ? margin_needed(q, best, second) : 0,
-        .host_seconds = host ? host->seconds * scale : 0,
+        .noise =
+            second ? margin_needed(q, race, best, second) + second_copy * SECOND_COPY_MARGIN : 0,
+        .host_seconds = host && !qt_is_doubtful(race) ? host->seconds * scale : 0,
+        .vetoed = is_vetoed(q, race),
         .stale = best->stale || (second && second->stale) || (host && host->stale),
     };
 }
@@ -205,8 +237,8 @@ struct qt_choice qt_choose(const struct qt_question *q, int64_t n) {
         q->hold == QT_HOLD_NATIVE && !forced ? QT_ANY_VARIANTS_HOLD : 1u << q->hold;
     const struct qt_race *race = race_speaking_for(q, forced, holds, n);
     const struct qt_time *best = race ? qt_winner(q, race, forced, n) : NULL;
-    // A race that was run without a host has not beaten a handoff that is the default.
-    if (best && (usual || !has_host || qt_time_of(race, handoff)))
+    // A race that lacks the default, as one without a host may, has not beaten it.
+    if (best && (forced || !(usual || has_host) || default_time(q, race, false, n)))
         choice = measured_choice(q, race, best, forced);
     if (forced)
         choice.basis = QT_BASIS_FORCED;

@@ -22,7 +22,8 @@ struct qt_choice {
     const struct qt_candidate *runner_up; // the best other that the hold allows, or NULL
     double runner_up_seconds;
     double noise;        // as a share: a margin below it is a tie, and may be negative
-    double host_seconds; // of llama.cpp's own path
+    double host_seconds; // of llama.cpp's own path; 0 also if the race is doubtful
+    bool vetoed;         // the race may not move this choice: a whole model lost with it
     bool stale;          // one of these times is from another revision or host
 };
 
@@ -31,6 +32,7 @@ struct qt_question {
     struct qt_neighbours neighbours;
     struct qt_shape shape;
     const struct qt_candidate *handoffs[QT_HOLD_COUNT]; // NULL where the operation has none
+    int64_t vetoed_until;                               // as from qt_vetoed_until
     int threads;
     enum qt_hold hold;
 };
@@ -59,6 +61,11 @@ const struct qt_race *qt_race_for(const struct qt_question *question, bool force
 const struct qt_time *qt_winner(const struct qt_question *question, const struct qt_race *race,
                                 bool forced, int64_t n);
 const struct qt_time *qt_host_time(const struct qt_question *question, const struct qt_race *race);
+
+// The challenger's time over the incumbent's, as far as the race proves it for this question. It
+// is below 1 only for a win that may move a choice.
+double qt_proven_ratio(const struct qt_question *question, const struct qt_race *race,
+                       const struct qt_time *challenger, const struct qt_time *incumbent);
 
 // What a race's times are multiplied by, to stand for the question's shape.
 double qt_scale_from(const struct qt_question *question, const struct qt_race *race);

@@ -2,9 +2,6 @@
 
 #include <math.h>
 
-// However unsteady the times were, a hold gives up no more speed than this to save memory.
-#define MOST_FOR_MEMORY 0.05
-
 // The measured n that can stand for generation and for a prompt; those between, for a small batch.
 enum { MOST_FOR_GENERATION = 4, LEAST_FOR_PROMPT = 16 };
 
@@ -47,19 +44,20 @@ static struct phases find_phases(const struct qt_question *q, bool forced) {
     return phases;
 }
 
-// The workload's seconds in the question's hold, or 0, and their standard error as a share.
+// The workload's seconds in the question's hold, or 0. With a `rival`, they are only as few as the
+// races prove them to be beside that hold, which must have a cost.
 static double cost(const struct qt_question *q, const struct phases *phases, bool forced,
-                   double *error) {
-    double total = 0, deviation = 0;
+                   const struct qt_question *rival) {
+    double total = 0;
     for (const struct phase *at = phases->at; at < phases->at + phases->count; at++) {
         const struct qt_time *best = qt_winner(q, at->race, forced, at->race->n);
         if (!best)
             return 0;
-        const double seconds = best->seconds * at->repeats * qt_scale_from(q, at->race);
-        total += seconds;
-        deviation = hypot(deviation, seconds * best->error);
+        const struct qt_time *other =
+            rival ? qt_winner(rival, at->race, forced, at->race->n) : best;
+        const double ratio = other == best ? 1 : qt_proven_ratio(q, at->race, best, other);
+        total += other->seconds * ratio * at->repeats * qt_scale_from(q, at->race);
     }
-    *error = total ? deviation / total : 0;
     return total;
 }
 
@@ -113,18 +111,24 @@ struct qt_hold_choice qt_choose_hold(const struct qt_question *question, uint32_
     const struct phases phases = find_phases(&q, forced);
     static const enum qt_hold by_memory[] = {QT_HOLD_HOST, QT_HOLD_NATIVE, QT_HOLD_PACKED,
                                              QT_HOLD_EXPANDED};
-    double best = INFINITY, best_error = 0;
+    struct qt_question usual = q;
+    usual.hold = choice.hold;
+    double best = cost(&usual, &phases, forced, NULL);
+    for (int i = 0; i < phases.count; i++) {
+        choice.doubtful |= qt_is_doubtful(phases.at[i].race);
+        if (best)
+            choice.basis = QT_MAX(choice.basis, qt_basis_of(&q, phases.at[i].race));
+    }
     for (size_t i = 0; i < QT_COUNT(by_memory); i++) {
         q.hold = by_memory[i];
-        double error = 0;
-        const double seconds = choice.seconds[q.hold] = cost(&q, &phases, forced, &error);
-        if (seconds && holds >> q.hold & 1 &&
-            seconds * (1 + fmin(qt_noise_between(error, best_error), MOST_FOR_MEMORY)) < best) {
+        choice.seconds[q.hold] = cost(&q, &phases, forced, NULL);
+        if (!best || !choice.seconds[q.hold] || !(holds >> q.hold & 1))
+            continue;
+        const double seconds = cost(&q, &phases, forced, &usual);
+        // The two are equal if all that wins beside the pack reads the file's blocks.
+        if (seconds < best || (seconds == best && q.hold == QT_HOLD_NATIVE)) {
             best = seconds;
-            best_error = error;
             choice.hold = q.hold;
-            for (int phase = 0; phase < phases.count; phase++)
-                choice.basis = QT_MAX(choice.basis, qt_basis_of(&q, phases.at[phase].race));
         }
     }
     if (forced)

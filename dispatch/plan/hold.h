@@ -1,4 +1,5 @@
-// The rule for which hold wins a tensor of weights: the one with the least time for the workload.
+// The rule for which hold wins a tensor of weights: the default, unless another is proven to take
+// less time for the workload.
 #pragma once
 
 #include "dispatch/plan/choice.h"
@@ -8,6 +9,7 @@ struct qt_hold_choice {
     enum qt_basis basis;
     double seconds[QT_HOLD_COUNT]; // of the workload in each hold; 0 where that is not known
     double saving;                 // seconds of the workload, that the pack saves
+    bool doubtful;                 // those seconds come from a doubtful race
 };
 
 // `fitting` has a bit for each hold whose pack the budget allows. The question's hold is ignored.

@@ -1,7 +1,6 @@
 #include "dispatch/plan/load.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,11 +9,6 @@
 #include "db/path.h"
 #include "dispatch/machine/machine.h"
 #include "dispatch/plan/records.h"
-
-// The standard error of a median is about twice the median absolute deviation over the root of
-// the samples. Fewer than three samples have no deviation to speak of.
-#define ERROR_PER_SPREAD 2.0
-#define ERROR_OF_FEW_SAMPLES 0.05
 
 struct loading {
     struct qt_races *races;
@@ -64,11 +58,11 @@ static bool load_time(struct loading *loading, const struct qt_db_race *record,
     if (!candidate || !candidate->formats[race->shape.format])
         return pass_over(loading, record, row);
     const char *host = loading->races->host.id;
-    const double deviation = ERROR_PER_SPREAD * row->spread / sqrt(QT_MAX(row->samples, 1));
     const struct qt_time time = {
         .candidate = candidate,
         .seconds = row->seconds,
-        .error = row->samples < 3 ? fmax(deviation, ERROR_OF_FEW_SAMPLES) : deviation,
+        .second_seconds = row->second_seconds,
+        .error = qt_standard_error(row->spread, row->samples),
         .stale = candidate->is_handoff ? *host && strcmp(row->revision, host) != 0
                                        : !qt_is_current(candidate, row->revision),
         .failed = row->failure != NULL,
@@ -103,6 +97,7 @@ static bool load_race(const struct qt_db_race *record, void *context) {
     }
     struct qt_race race = {.threads = record->threads,
                            .measured_at = record->measured_at,
+                           .disturbed = record->busy,
                            .busy = record->busy > QT_BUSY_SHARE};
     bool ok = true;
     if (!qt_recorded_case(record, &race.shape, &race.n)) {
@@ -123,6 +118,21 @@ static bool load_race(const struct qt_db_race *record, void *context) {
         return true;
     free(race.times);
     return ok;
+}
+
+static bool load_veto(const struct qt_db_finding *finding, void *context) {
+    struct qt_races *races = ((struct loading *)context)->races;
+    if (strcmp(finding->kind, QT_VETO) != 0)
+        return true;
+    void *grown = reallocarray(races->vetoes, races->veto_count + 1, sizeof *races->vetoes);
+    if (!grown)
+        return out_of_memory(context);
+    races->vetoes = grown;
+    struct qt_veto *veto = &races->vetoes[races->veto_count++];
+    snprintf(veto->subject.text, sizeof veto->subject.text, "%s", finding->subject);
+    veto->until = finding->measured_at;
+    races->last_veto = QT_MAX(races->last_veto, veto->until);
+    return true;
 }
 
 static void describe_rows(const struct loading *loading, const struct qt_machine *machine) {
@@ -151,6 +161,7 @@ static void load_file(struct qt_races *races, const char *path, enum qt_db_mode 
     snprintf(status->path, sizeof status->path, "%s", path);
     status->fault = !qt_this_machine(&machine, &status->message);
     if (!status->fault && !(qt_db_open(path, mode, &loading.db) &&
+                            qt_db_findings(loading.db, machine.key, load_veto, &loading) &&
                             qt_db_races(loading.db, machine.key, load_race, &loading)))
         status->fault = !qt_fail(&status->message, "%s", qt_db_error(loading.db));
     qt_db_close(loading.db);

@@ -8,6 +8,11 @@
 #define WEIGHT_OF_N 2.0f
 #define WEIGHT_OF_THREADS 1.5f
 
+// More bytes for each thread than this make no difference: they outgrow its own caches, and the
+// cost of starting a run is lost among them. Below it, a regime spans this ratio.
+#define LARGE_SHARE 0x1p21f
+#define REGIME_RATIO 4
+
 static int compare_formats(const struct qt_shape *a, const struct qt_shape *b) {
     return a->operation == b->operation ? a->format - b->format : qt_compare_shapes(a, b);
 }
@@ -61,6 +66,24 @@ static float distance_along(const struct qt_shape *a, const struct qt_shape *b, 
            (dimension->is_flag ? 1 : fabsf(log2f(a->sizes[i]) - log2f(b->sizes[i])));
 }
 
+float qt_distance(const struct qt_shape *a, const struct qt_shape *b) {
+    float distance = 0;
+    for (int i = 0; i < QT_MAX_DIMENSIONS; i++)
+        distance += distance_along(a, b, i);
+    return distance;
+}
+
+static float bytes_of(const struct qt_shape *shape) {
+    return (float)shape->operation->stored_bytes(shape, QT_HOLD_NATIVE);
+}
+
+static bool is_same_regime(const struct qt_neighbour *neighbour, int threads) {
+    const float own = fminf(neighbour->bytes / (float)neighbour->race->threads, LARGE_SHARE);
+    const float wanted = fminf(neighbour->wanted_bytes / (float)threads, LARGE_SHARE);
+    return qt_are_near_threads(neighbour->race->threads, threads) && own <= REGIME_RATIO * wanted &&
+           wanted <= REGIME_RATIO * own;
+}
+
 // Of two races that are as near, the one that comes first in order of shape wins.
 static bool is_nearer(float distance, const struct qt_race *race, const struct qt_neighbour *best) {
     return !best->race || distance < best->distance ||
@@ -78,19 +101,19 @@ static struct qt_neighbour nearest_in_series(const struct qt_race *const *races,
         else
             end = middle;
     }
-    struct qt_neighbour best = {NULL, INFINITY, log2f(races[0]->n), log2f(races[0]->threads)};
+    struct qt_neighbour best = {NULL, INFINITY, log2f(races[0]->n), log2f(races[0]->threads),
+                                .wanted_bytes = bytes_of(shape)};
     for (int step = 1; step >= -1; step -= 2)
         for (int i = place - (step < 0); i >= 0 && i < count && best.distance > 0; i += step) {
-            float distance = distance_along(shape, &races[i]->shape, 0);
-            if (distance > best.distance)
+            if (distance_along(shape, &races[i]->shape, 0) > best.distance)
                 break;
-            for (int dimension = 1; dimension < QT_MAX_DIMENSIONS; dimension++)
-                distance += distance_along(shape, &races[i]->shape, dimension);
+            const float distance = qt_distance(shape, &races[i]->shape);
             if (is_nearer(distance, races[i], &best)) {
                 best.race = races[i];
                 best.distance = distance;
             }
         }
+    best.bytes = best.race ? bytes_of(&best.race->shape) : 0;
     return best;
 }
 
@@ -147,7 +170,7 @@ const struct qt_race *qt_nearest_race(const struct qt_neighbours *neighbours,
                 by_n + WEIGHT_OF_THREADS * fabsf(at->log_threads - log_threads) + at->distance;
             if (race->n >= search->least_n && race->n <= search->most_n &&
                 has->holds & search->needs.holds && !(search->needs.features & ~has->features) &&
-                is_nearer(distance, race, &best)) {
+                is_nearer(distance, race, &best) && is_same_regime(at, search->threads)) {
                 best.race = race;
                 best.distance = distance;
             }

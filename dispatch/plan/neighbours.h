@@ -20,6 +20,7 @@ struct qt_neighbour {
     const struct qt_race *race;
     float distance; // between its shape and the wanted one
     float log_n, log_threads;
+    float bytes, wanted_bytes; // of the stored operand: its own, and the wanted shape's
 };
 
 // The nearest race of each series of a shape's format, by rising n. Free `at`.
@@ -40,6 +41,14 @@ struct qt_race_search {
     bool forced;
 };
 
-// NULL if no race will do.
+float qt_distance(const struct qt_shape *a, const struct qt_shape *b);
+
+// Whether a race on one number of threads says anything about the other.
+static inline bool qt_are_near_threads(int64_t a, int64_t b) {
+    return a <= 2 * b && b <= 2 * a;
+}
+
+// NULL if no race will do. One in another regime never does: it has about as many threads, and
+// each of them has about as much of the stored operand, or in both more than a core's caches hold.
 const struct qt_race *qt_nearest_race(const struct qt_neighbours *neighbours,
                                       const struct qt_race_search *search);

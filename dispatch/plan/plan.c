@@ -25,7 +25,8 @@ struct track {
 
 struct qt_routes {
     int count;
-    struct track tracks[]; // one for each measured thread count, rising
+    struct track
+        tracks[]; // one for each measured thread count, rising; then one for all far counts
 };
 
 static bool is_same_choice(const struct qt_choice *a, const struct qt_choice *b) {
@@ -95,18 +96,18 @@ static struct qt_routes *new_routes(const struct qt_neighbours *measured) {
     int count = 0;
     for (int threads = 0; (threads = next_threads(measured, threads));)
         count++;
-    struct qt_routes *routes = calloc(1, sizeof *routes + QT_MAX(count, 1) * sizeof(struct track));
+    struct qt_routes *routes = calloc(1, sizeof *routes + (count + 1) * sizeof(struct track));
     if (!routes)
         return NULL;
-    routes->count = QT_MAX(count, 1);
-    for (int i = 0, threads = 0; i < routes->count; i++)
-        routes->tracks[i].threads = threads = count ? next_threads(measured, threads) : 1;
+    routes->count = count + 1;
+    for (int i = 0, threads = 0; i <= count; i++)
+        routes->tracks[i].threads = threads = i < count ? next_threads(measured, threads) : 1;
     return routes;
 }
 
-// Nearest by ratio.
+// The nearest measured one by ratio, if there is any.
 static const struct track *nearest_track(const struct qt_routes *routes, int64_t threads) {
-    const struct track *track = routes->tracks, *last = track + routes->count - 1;
+    const struct track *track = routes->tracks, *last = track + QT_MAX(routes->count - 2, 0);
     while (track < last && threads * threads > (int64_t)track[0].threads * track[1].threads)
         track++;
     return track;
@@ -117,6 +118,8 @@ static bool find_routes(struct qt_plan *plan, struct qt_question q) {
         struct route *routes = plan->routes->tracks[i].routes;
         q.threads = plan->routes->tracks[i].threads;
         q.hold = plan->hold;
+        if (i == plan->routes->count - 1)
+            q.neighbours.count = 0;
         if (!find_route(&routes[true], &q))
             return false;
         for (int step = 0; step < routes[true].count; step++) {
@@ -144,6 +147,7 @@ static bool fill_in(struct qt_plan *plan, struct qt_question q, uint32_t fitting
     const struct qt_hold_choice choice = qt_choose_hold(&q, fitting);
     plan->hold = choice.hold;
     plan->basis = choice.basis;
+    plan->doubtful = choice.doubtful;
     for (enum qt_hold hold = 0; hold < QT_HOLD_COUNT; hold++)
         plan->seconds[hold] = choice.seconds[hold];
     if (plan->hold == QT_HOLD_PACKED || plan->hold == QT_HOLD_EXPANDED)
@@ -158,7 +162,10 @@ static bool fill_in(struct qt_plan *plan, struct qt_question q, uint32_t fitting
 
 struct qt_plan *qt_plan_new(const struct qt_races *races, const struct qt_series_index *index,
                             const struct qt_shape *shape, int threads, uint32_t fitting) {
-    struct qt_question q = {.races = races, .shape = *shape, .threads = threads};
+    struct qt_question q = {.races = races,
+                            .shape = *shape,
+                            .vetoed_until = qt_vetoed_until(races, shape),
+                            .threads = threads};
     struct qt_plan *plan = calloc(1, sizeof *plan);
     const bool ok = plan && qt_find_neighbours(index, shape, &q.neighbours) &&
                     (plan->routes = new_routes(&q.neighbours)) && fill_in(plan, q, fitting);
@@ -184,8 +191,10 @@ void qt_plan_free(struct qt_plan *plan) {
 
 static const struct step *step_at(const struct qt_plan *plan, bool has_pack, int64_t n,
                                   int threads) {
-    const struct route *route =
-        &nearest_track(plan->routes, threads)->routes[has_pack || !plan->pack_bytes];
+    const struct track *track = nearest_track(plan->routes, threads);
+    if (!qt_are_near_threads(track->threads, threads))
+        track = &plan->routes->tracks[plan->routes->count - 1];
+    const struct route *route = &track->routes[has_pack || !plan->pack_bytes];
     int first = 0;
     for (int last = route->count - 1; first < last;) {
         const int middle = first + (last - first) / 2;

@@ -14,6 +14,7 @@ struct qt_plan {
     // Seconds of the workload that the pack saves, per byte that the plan keeps resident.
     double reward;
     double seconds[QT_HOLD_COUNT]; // of the workload in each hold; 0 where that is not known
+    bool doubtful;                 // those seconds come from a doubtful race
     struct qt_routes *routes;
 };
 

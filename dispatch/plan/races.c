@@ -1,6 +1,39 @@
 #include "dispatch/plan/races.h"
 
+#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+// The standard error of a median is about twice the median absolute deviation over the root of
+// the samples. Fewer than three samples have no deviation to speak of.
+#define ERROR_PER_SPREAD 2.0
+#define ERROR_OF_FEW_SAMPLES 0.05
+
+// How many times a time may differ from its second, and exceed what the races beside it allow.
+enum { MOST_BETWEEN_RACES = 2, MOST_OVER_NEIGHBOURS = 4 };
+
+double qt_standard_error(double spread, int samples) {
+    const double deviation = ERROR_PER_SPREAD * spread / sqrt(QT_MAX(samples, 1));
+    return samples < 3 ? fmax(deviation, ERROR_OF_FEW_SAMPLES) : deviation;
+}
+
+struct qt_label qt_veto_subject(const struct qt_shape *shape) {
+    struct qt_label subject;
+    snprintf(subject.text, sizeof subject.text, "%.15s %.79s", shape->operation->name,
+             qt_shape_label(shape).text);
+    return subject;
+}
+
+int64_t qt_vetoed_until(const struct qt_races *races, const struct qt_shape *shape) {
+    if (!races->veto_count)
+        return 0;
+    const struct qt_label subject = qt_veto_subject(shape);
+    for (int i = 0; i < races->veto_count; i++)
+        if (!strcmp(races->vetoes[i].subject.text, subject.text))
+            return races->vetoes[i].until;
+    return 0;
+}
 
 void qt_races_init(struct qt_races *races, const struct qt_settings *settings,
                    const struct qt_plan_host *host) {
@@ -13,9 +46,11 @@ void qt_races_clear(struct qt_races *races) {
         free(races->at[--races->count].times);
     free(races->at);
     free(races->failures);
+    free(races->vetoes);
     races->at = NULL;
     races->failures = NULL;
-    races->failure_count = 0;
+    races->vetoes = NULL;
+    races->failure_count = races->veto_count = 0;
 }
 
 struct qt_failure *qt_failure_of(const struct qt_races *races, const struct qt_candidate *candidate,
@@ -121,6 +156,31 @@ static bool is_better(const struct qt_race *race, const struct qt_race *other) {
     return false;
 }
 
+// A run takes no longer than one of more tokens, nor than several runs of fewer tokens. This is the
+// most that the race `other` allows on those grounds, or 0 if it has nothing to say.
+static double allowed_by(const struct qt_race *other, const struct qt_race *race,
+                         const struct qt_time *time) {
+    const struct qt_time *same =
+        other->threads == race->threads && !qt_compare_shapes(&other->shape, &race->shape)
+            ? qt_time_of(other, time->candidate)
+            : NULL;
+    return same ? same->seconds * fmax(1, (double)race->n / (double)other->n) : 0;
+}
+
+static bool is_implausible(const struct qt_races *races, const struct qt_race *race,
+                           const struct qt_time *time) {
+    if (time->second_seconds)
+        return fmax(time->seconds, time->second_seconds) >
+               MOST_BETWEEN_RACES * fmin(time->seconds, time->second_seconds);
+    for (int i = 0; time->candidate->is_handoff && i < race->count; i++)
+        if (!race->times[i].failed && time->seconds > QT_MOST_LIKELY_GAIN * race->times[i].seconds)
+            return true;
+    const double allowed =
+        fmax(race > races->at ? allowed_by(race - 1, race, time) : 0,
+             race + 1 < races->at + races->count ? allowed_by(race + 1, race, time) : 0);
+    return allowed && time->seconds > MOST_OVER_NEIGHBOURS * allowed;
+}
+
 void qt_races_keep_best(struct qt_races *races) {
     if (!races->count)
         return;
@@ -140,9 +200,12 @@ void qt_races_keep_best(struct qt_races *races) {
         }
     }
     races->count = (int)(best + 1 - races->at);
-    for (const struct qt_race *race = races->at; race <= best; race++) {
+    for (struct qt_race *race = races->at; race <= best; race++) {
+        race->vetoed = race->measured_at <= qt_vetoed_until(races, &race->shape);
         races->status.rows += race->count;
-        for (int i = 0; i < race->count; i++)
-            races->status.stale_rows += race->times[i].stale;
+        for (const struct qt_time *time = race->times; time < race->times + race->count; time++) {
+            races->status.stale_rows += time->stale;
+            race->implausible |= !time->failed && is_implausible(races, race, time);
+        }
     }
 }

@@ -15,8 +15,9 @@ struct qt_plan_host {
 struct qt_time {
     const struct qt_candidate *candidate;
     double seconds;
-    double error; // the standard error of `seconds`, as a share
-    bool stale;   // it was taken on other code, or in another ggml
+    double second_seconds; // in the second race; 0 if it has no undisturbed time there
+    double error;          // the standard error of `seconds`, as a share
+    bool stale;            // it was taken on other code, or in another ggml
     bool failed;
     bool usable; // the settings and the host allow it, and it has not failed for this format
 };
@@ -33,11 +34,34 @@ struct qt_race {
     int threads;
     int64_t n;
     int64_t measured_at;
-    bool busy;
+    double disturbed; // the share of its samples
+    bool busy;        // that share is over QT_BUSY_SHARE
+    bool implausible; // one of its times contradicts the second race, or the races at other n
+    bool vetoed;      // a whole model ran slower with it than with the defaults
     struct qt_time *times;
     int count;
     struct qt_coverage all, forced; // the second of those that QTUNE_VARIANT names
 };
+
+// Such a race is marked wherever it is shown, gives no gain to quote, and is run again.
+static inline bool qt_is_doubtful(const struct qt_race *race) {
+    return race->busy || race->implausible;
+}
+
+// A handoff that takes this many times as long as a variant is believed only if it does so twice.
+enum { QT_MOST_LIKELY_GAIN = 50 };
+
+// The standard error of a time, as a share.
+double qt_standard_error(double spread, int samples);
+
+// The races of a shape up to some time, which a whole model has lost with.
+struct qt_veto {
+    struct qt_label subject;
+    int64_t until;
+};
+
+#define QT_VETO "veto" // the kind of its finding
+struct qt_label qt_veto_subject(const struct qt_shape *shape);
 
 // A candidate that is barred from a whole format.
 struct qt_failure {
@@ -71,6 +95,9 @@ struct qt_races {
     int count;
     struct qt_failure *failures;
     int failure_count;
+    struct qt_veto *vetoes;
+    int veto_count;
+    int64_t last_veto; // the latest `until` of them
 };
 
 // Starts without any race.
@@ -81,6 +108,9 @@ void qt_races_init(struct qt_races *races, const struct qt_settings *settings,
 void qt_races_keep_best(struct qt_races *races);
 // Leaves no race, and the status as it is.
 void qt_races_clear(struct qt_races *races);
+
+// Races up to this time do not move the shape's choices; 0 without a veto.
+int64_t qt_vetoed_until(const struct qt_races *races, const struct qt_shape *shape);
 
 // NULL unless the candidate is barred from that format.
 struct qt_failure *qt_failure_of(const struct qt_races *races, const struct qt_candidate *candidate,

@@ -60,7 +60,7 @@ def test_a_migrated_file_exports_the_same_rows_and_its_races():
     migrate()
     after = qtune_json("db", "export")
     races = after.pop("races")
-    assert after == before | {"format_version": 2}
+    assert after == before | {"format_version": 2, "findings": []}
     assert qtune("db", "export", "--csv") == table
 
     times = [time["seconds"] for race in races for time in race["times"]]

@@ -210,7 +210,8 @@ static void a_lookup_needs_no_lock_memory_or_file(void **state) {
     calls = 0;
     assert_ptr_equal(plan_of(planner), plan);
     for (int threads = 0; threads <= 64; threads++) {
-        assert_string_equal(qt_plan_lookup(plan, false, 1, threads)->name, RIVAL);
+        assert_string_equal(qt_plan_lookup(plan, false, 1, threads)->name,
+                            threads == 1 || threads == 2 ? RIVAL : USUAL);
         for (int64_t n = 1; n < INT64_MAX / 2; n *= 2)
             assert_non_null(qt_plan_lookup(plan, threads % 2, n, threads));
     }

@@ -93,7 +93,8 @@ def test_each_basis():
     write(races())
     borrowed = printed(1, "--threads=1", "--format=Q4_K", "--shape=2048x2048")
     assert (borrowed[2], borrowed[-1]) == ("200.0", "borrowed from 1024x2048")
-    assert printed(1, "--threads=3")[-1] == "borrowed from 1 thread"
+    assert printed(1, "--threads=2")[-1] == "borrowed from 1 thread"
+    assert printed(1, "--threads=3")[-1] == "default"
     assert printed(1, "--threads=1", QTUNE_VARIANT="rowdot")[-1] == "forced"
     plans = qtune_json("show", "--threads=1", "--format=Q4_K,Q8_0")["plans"]
     assert {plan["format"]: plan["basis"] for plan in plans} == {
@@ -130,7 +131,7 @@ def test_a_failure_is_listed_once_with_its_cause_and_never_chosen():
 
 
 def test_a_model_under_a_memory_budget(model):
-    write(races())
+    write(races(m=256, k=256) + races(m=1024, k=256))
     arguments = ["show", "--threads=1", "--model", model]
     plans = qtune_json(*arguments)["plans"]
     assert sum(plan["matrices"] for plan in plans) == 4 * 7 + 1

@@ -185,7 +185,8 @@ static void store_times(double host_small, double host_large) {
             const double seconds = at->hold == QT_HOLD_HOST ? host : at->is_handoff ? 50 : 1;
             if (at->formats[shape.format])
                 times[race.time_count++] =
-                    (struct qt_db_time){at->name, qt_build_revision(), seconds, .samples = 9};
+                    (struct qt_db_time){at->name, qt_build_revision(), seconds, .samples = 9,
+                                        .second_seconds = seconds};
         }
         assert_true(qt_db_store_race(
             db, &race, &(struct qt_db_name){machine.key, machine.name, machine.identity}, NULL));

@@ -15,6 +15,8 @@ SAMPLES = Path(__file__).with_name("samples")
 # These depend on the CPU or on how the times fall, so they may be null or empty in any run.
 MAY_BE_EMPTY = (".runner_up", ".margin", ".noise", ".gain", ".divergences", ".control_drift")
 MAY_BE_EMPTY += (".cpu_quota", ".features", ".ranges_without_pack", ".workload_seconds.")
+# A race that another process has disturbed gives no gain to quote.
+MAY_BE_EMPTY += ("generation.over_host", "prompt.over_host", ".products_over_host", ".predicted_")
 
 ARGUMENTS = {"--format": "q4_k", "--shape": "64x256", "--machine": "0123456789abcdef"}
 

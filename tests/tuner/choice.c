@@ -20,7 +20,10 @@
 
 // In place of the architecture's tables, whose defaults differ: POWER hands small n to the host.
 const struct qt_matmul_listing qt_matmul_listings[] = {{0}};
-const struct qt_matmul_default qt_matmul_defaults[] = {{0}};
+const struct qt_matmul_default qt_matmul_defaults[] = {
+    {"gemv/portable/16x4", QT_PACKED, .max_columns = 4},
+    {"standard/portable/16x4", .layout = QT_PACKED},
+    {0}};
 int64_t qt_matmul_peak_loop(uint32_t allowed) {
     return allowed; // it lies beside those tables, and no plan calls it
 }
@@ -42,7 +45,8 @@ struct fixture {
     // Of the rows that are stored next.
     struct qt_shape shape;
     int threads;
-    double spread;
+    double spread, busy;
+    double again; // the second race's time over the first's; 0 without one
     struct race races[16];
     int race_count;
 
@@ -55,7 +59,8 @@ static int set_up(void **state) {
     struct qt_error error;
     *f = (struct fixture){.settings = {.db = "choice-XXXXXX", .pack_bytes = INT64_MAX},
                           .shape = square,
-                          .threads = 4};
+                          .threads = 4,
+                          .again = 1};
     close(mkstemp(f->settings.db));
     return !qt_db_open(f->settings.db, QT_DB_CREATE, &f->db) ||
            !qt_this_machine(&f->machine, &error);
@@ -93,15 +98,20 @@ static void store(struct fixture *f, int n, const struct time *times) {
         while (i < race->count && strcmp(race->times[i].candidate, at->name) != 0)
             i++;
         race->count += i == race->count;
-        race->times[i] = (struct qt_db_time){
-            at->name,  qt_build_revision(),      1e-3 * at->milliseconds,
-            f->spread, at->milliseconds ? 9 : 0, at->milliseconds ? NULL : "wrong result"};
+        race->times[i] = (struct qt_db_time){at->name,
+                                             qt_build_revision(),
+                                             1e-3 * at->milliseconds,
+                                             f->spread,
+                                             at->milliseconds ? 9 : 0,
+                                             at->milliseconds ? NULL : "wrong result",
+                                             1e-3 * at->milliseconds * f->again};
     }
     struct qt_db_race record = {.machine = f->machine.key,
                                 .threads = f->threads,
                                 .build = qt_build_revision(),
                                 .optimized = true,
                                 .measured_at = qt_db_now(),
+                                .busy = f->busy,
                                 .times = race->times,
                                 .time_count = race->count};
     qt_record_case(&f->shape, n, &record);
@@ -163,24 +173,138 @@ static void a_challenger_must_beat_the_default_by_more_than_the_noise(void **sta
     assert_string_equal(at(f, 4), GEMV);
 }
 
-static void a_tie_goes_to_the_hold_that_needs_less_memory(void **state) {
+static void a_win_must_be_repeated(void **state) {
     struct fixture *f = *state;
-    STORE(f, 1, {GEMV, 0.995}, {ROWDOT, 1}, {VECDOT, 2}, {HOST, 2});
-    STORE(f, 512, {PACKED, 99.5}, {NATIVE, 100}, {VECDOT, 400}, {HOST, 300});
-    assert_int_equal(plan(f, square, 4), QT_HOLD_NATIVE);
-    STORE(f, 512, {PACKED, 90});
+    STORE(f, 2, {GEMV, 2}, {PACKED, 1.8});
+    STORE(f, 3, {GEMV, 2});
+    f->again = 1.11;
+    STORE(f, 3, {PACKED, 1.8});
+    f->again = 0; // as in a file of version 1
+    STORE(f, 1, {GEMV, 2}, {PACKED, 1.8});
+    STORE(f, 4, {GEMV, 2}, {PACKED, 1.5});
+    plan(f, square, 4);
+    assert_string_equal(at(f, 1), GEMV);
+    assert_string_equal(at(f, 2), PACKED);
+    assert_string_equal(at(f, 3), GEMV);
+    assert_string_equal(at(f, 4), PACKED);
+}
+
+static void a_race_without_the_default_has_not_beaten_it(void **state) {
+    struct fixture *f = *state;
+    STORE(f, 1, {PACKED, 1}, {VECDOT, 0.5});
+    plan(f, square, 4);
+    assert_string_equal(at(f, 1), GEMV);
+}
+
+static void busier_and_farther_evidence_needs_a_larger_margin(void **state) {
+    struct fixture *f = *state;
+    STORE(f, 1, {GEMV, 2}, {PACKED, 1.95}, {HOST, 4});
+    f->busy = 0.2;
+    STORE(f, 2, {GEMV, 2}, {PACKED, 1.95}, {HOST, 4});
+    f->busy = 0.6;
+    STORE(f, 3, {GEMV, 2}, {PACKED, 1.5}, {HOST, 4});
+    f->again = 0; // no sample of the second race was undisturbed
+    STORE(f, 4, {GEMV, 2}, {PACKED, 0.6}, {HOST, 4});
+    plan(f, square, 4);
+    const char *const expected[] = {PACKED, GEMV, PACKED, GEMV};
+    for (int n = 1; n <= 4; n++) {
+        assert_string_equal(at(f, n), expected[n - 1]);
+        assert_int_equal(qt_plan_explain(f->plan, true, n, 4, NULL).host_seconds > 0, n < 3);
+    }
+    plan(f, qt_matmul_shape(QT_Q4_K, 4096, 16384, 0), 4);
+    assert_string_equal(at(f, 1), GEMV);
+    assert_string_equal(at(f, 3), PACKED);
+}
+
+static void store_a_winning_host(struct fixture *f) {
+    STORE(f, 1, {GEMV, 1}, {ROWDOT, 4}, {VECDOT, 2}, {HOST, 0.5});
+    STORE(f, 512, {PACKED, 100}, {NATIVE, 150}, {VECDOT, 200}, {HOST, 50});
+}
+
+static void another_regime_says_nothing(void **state) {
+    struct fixture *f = *state;
+    f->shape = qt_matmul_shape(QT_Q4_K, 256, 512, 0);
+    store_a_winning_host(f);
+    assert_int_equal(plan(f, qt_matmul_shape(QT_Q4_K, 512, 512, 0), 4), QT_HOLD_HOST);
     assert_int_equal(plan(f, square, 4), QT_HOLD_PACKED);
+    assert_int_equal(f->plan->basis, QT_BASIS_DEFAULT);
+    assert_false(f->plan->reads_original);
+
+    f->shape = square;
+    STORE(f, 2, {GEMV, 2}, {PACKED, 1});
+    plan(f, qt_matmul_shape(QT_Q4_K, 128 * 4096, 4096, 0), 4);
+    assert_string_equal(lookup(f, true, 2, 8), PACKED);
+    assert_string_equal(lookup(f, true, 2, 9), GEMV);
+    assert_string_equal(lookup(f, true, 2, 1), GEMV);
+}
+
+static void an_implausible_race_moves_nothing_and_quotes_no_gain(void **state) {
+    struct fixture *f = *state;
+    f->again = 0;
+    STORE(f, 1, {GEMV, 1}, {PACKED, 0.5}, {HOST, 2});
+    STORE(f, 2, {GEMV, 1}, {PACKED, 0.5}, {HOST, 20}); // five times two runs of one token
+    STORE(f, 3, {GEMV, 1}, {PACKED, 0.5}, {HOST, 3});
+    STORE(f, 4, {GEMV, 1}, {PACKED, 0.5}, {HOST, 4});
+    f->again = 0.4;
+    STORE(f, 4, {GEMV, 1});
+    plan(f, square, 4);
+    for (int n = 1; n <= 4; n++) {
+        const struct qt_choice choice = qt_plan_explain(f->plan, true, n, 4, NULL);
+        assert_int_equal(choice.race->implausible, n % 2 == 0);
+        assert_int_equal(choice.host_seconds > 0, n % 2);
+        assert_string_equal(at(f, n), n % 2 ? PACKED : GEMV);
+    }
+    f->shape.format = QT_Q5_K;
+    for (int again = 0; again < 2; again++) {
+        f->again = again;
+        STORE(f, 1, {GEMV, 1}, {HOST, 303});
+        plan(f, f->shape, 4);
+        assert_int_equal(qt_plan_explain(f->plan, true, 1, 4, NULL).race->implausible, !again);
+    }
+}
+
+static void veto(struct fixture *f, struct qt_shape shape) {
+    const struct qt_label subject = qt_veto_subject(&shape);
+    const struct qt_db_finding finding = {f->machine.key, QT_VETO, subject.text,
+                                          "any",          "model", .measured_at = qt_db_now()};
+    assert_true(qt_db_store_finding(f->db, &finding,
+                                    &(struct qt_db_name){f->machine.key, "name", "identity"}));
+}
+
+static void a_veto_holds_for_borrowed_races_too_and_until_new_ones(void **state) {
+    struct fixture *f = *state;
+    const struct qt_shape wide = qt_matmul_shape(QT_Q4_K, 4096, 8192, 0);
+    store_a_winning_host(f);
+    veto(f, wide);
+    assert_int_equal(plan(f, wide, 4), QT_HOLD_PACKED);
+    assert_string_equal(at(f, 1), GEMV);
+    assert_int_equal(plan(f, square, 4), QT_HOLD_HOST);
+    veto(f, square);
+    assert_int_equal(plan(f, qt_matmul_shape(QT_Q4_K, 8192, 4096, 0), 4), QT_HOLD_PACKED);
+    store_a_winning_host(f);
+    assert_int_equal(plan(f, wide, 4), QT_HOLD_HOST);
+}
+
+static void the_default_hold_stays_unless_another_wins_twice(void **state) {
+    struct fixture *f = *state;
+    STORE(f, 1, {GEMV, 1}, {ROWDOT, 1}, {VECDOT, 2}, {HOST, 0.995});
+    STORE(f, 512, {PACKED, 100}, {NATIVE, 100}, {VECDOT, 400}, {HOST, 99.5});
+    assert_int_equal(plan(f, square, 4), QT_HOLD_PACKED);
+    STORE(f, 512, {HOST, 90});
+    assert_int_equal(plan(f, square, 4), QT_HOLD_HOST);
+    f->again = 1.1;
+    STORE(f, 512, {HOST, 90});
+    assert_int_equal(plan(f, square, 4), QT_HOLD_PACKED);
+    f->again = 1;
     f->spread = 0.5;
-    STORE(f, 512, {PACKED, 90});
-    assert_int_equal(plan(f, square, 4), QT_HOLD_NATIVE);
-    STORE(f, 512, {PACKED, 85});
+    STORE(f, 512, {HOST, 90});
     assert_int_equal(plan(f, square, 4), QT_HOLD_PACKED);
 }
 
-static void a_hold_that_ties_at_both_ends_loses_on_small_batches(void **state) {
+static void a_hold_that_wins_the_ends_may_lose_on_small_batches(void **state) {
     struct fixture *f = *state;
-    STORE(f, 1, {GEMV, 1}, {VECDOT, 1}, {HOST, 1});
-    STORE(f, 512, {PACKED, 100}, {NATIVE, 100}, {VECDOT, 400}, {HOST, 100});
+    STORE(f, 1, {GEMV, 1}, {ROWDOT, 3}, {VECDOT, 1}, {HOST, 1});
+    STORE(f, 512, {PACKED, 100}, {NATIVE, 100}, {VECDOT, 400}, {HOST, 80});
     assert_int_equal(plan(f, square, 4), QT_HOLD_HOST);
     STORE(f, 8, {PACKED, 2}, {NATIVE, 6}, {VECDOT, 6}, {HOST, 5});
     assert_int_equal(plan(f, square, 4), QT_HOLD_PACKED);
@@ -191,14 +315,14 @@ static void small_batches_count_only_where_they_are_a_fair_race(void **state) {
     struct fixture *f = *state;
     for (int experts = 0; experts < 2; experts++) {
         f->shape.sizes[QT_EXPERTS] = experts;
-        STORE(f, 1, {GEMV, 1}, {VECDOT, 1}, {HOST, 1});
-        STORE(f, experts ? 32 : 512, {PACKED, 100}, {NATIVE, 100}, {VECDOT, 400}, {HOST, 100});
+        STORE(f, 1, {GEMV, 1}, {ROWDOT, 3}, {VECDOT, 1}, {HOST, 1});
+        STORE(f, experts ? 32 : 512, {PACKED, 100}, {NATIVE, 100}, {VECDOT, 400}, {HOST, 80});
     }
     f->shape = qt_matmul_shape(QT_Q4_K, 2048, 4096, false);
     STORE(f, 8, {PACKED, 1}, {NATIVE, 3});
     assert_int_equal(plan(f, square, 4), QT_HOLD_HOST);
     assert_int_equal(f->plan->basis, QT_BASIS_MEASURED);
-    STORE(f, 8, {VECDOT, 30}, {HOST, 30});
+    STORE(f, 8, {VECDOT, 20}, {HOST, 20});
     assert_int_equal(plan(f, square, 4), QT_HOLD_PACKED);
     assert_int_equal(f->plan->basis, QT_BASIS_BORROWED);
     assert_int_equal(plan(f, qt_matmul_shape(QT_Q4_K, 4096, 4096, true), 4), QT_HOLD_HOST);
@@ -214,6 +338,8 @@ static void the_blocks_stay_beside_a_pack_only_for_a_clear_gain(void **state) {
     assert_int_equal(plan(f, square, 4), QT_HOLD_PACKED);
     assert_string_equal(at(f, 1), VECDOT);
     assert_true(f->plan->reads_original);
+    STORE(f, 512, {VECDOT, 90});
+    assert_int_equal(plan(f, square, 4), QT_HOLD_NATIVE);
 }
 
 static void the_workload_decides_where_no_hold_wins_both(void **state) {
@@ -292,8 +418,14 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(each_n_gets_its_own_winner),
         TEST(a_challenger_must_beat_the_default_by_more_than_the_noise),
-        TEST(a_tie_goes_to_the_hold_that_needs_less_memory),
-        TEST(a_hold_that_ties_at_both_ends_loses_on_small_batches),
+        TEST(a_win_must_be_repeated),
+        TEST(a_race_without_the_default_has_not_beaten_it),
+        TEST(busier_and_farther_evidence_needs_a_larger_margin),
+        TEST(another_regime_says_nothing),
+        TEST(an_implausible_race_moves_nothing_and_quotes_no_gain),
+        TEST(a_veto_holds_for_borrowed_races_too_and_until_new_ones),
+        TEST(the_default_hold_stays_unless_another_wins_twice),
+        TEST(a_hold_that_wins_the_ends_may_lose_on_small_batches),
         TEST(small_batches_count_only_where_they_are_a_fair_race),
         TEST(the_blocks_stay_beside_a_pack_only_for_a_clear_gain),
         TEST(the_workload_decides_where_no_hold_wins_both),

@@ -40,11 +40,13 @@ static void small_batches_read_their_weights_from_memory(void **state) {
 
 static void the_rotation_follows_the_cache(void **state) {
     (void)state;
-    assert_int_equal(qt_rotation_bytes(&(struct qt_machine){.cache_bytes = 48 << 20}, 2, SIZE_MAX),
-                     96 << 20);
-    assert_int_equal(qt_rotation_bytes(&(struct qt_machine){0}, 2, SIZE_MAX), 64 << 20);
-    assert_int_equal(qt_rotation_bytes(&(struct qt_machine){.cache_bytes = 1 << 30}, 2, 1 << 28),
-                     1 << 28);
+    const struct qt_machine large = {.cache_bytes = 1 << 30};
+    const int64_t memory = INT64_C(64) << 30;
+    assert_int_equal(qt_rotation_bytes(&(struct qt_machine){0}, 2, 5, memory), 64 << 20);
+    assert_int_equal(qt_rotation_bytes(&large, 2, 5, 0), INT64_C(2) << 30);
+    assert_int_equal(qt_rotation_bytes(&large, 2, 4, INT64_C(8) << 30), 1 << 30);
+    const struct qt_trial trial = {.rotation_bytes = qt_rotation_bytes(&large, 2, 5, memory)};
+    assert_int_equal(qt_copy_count(&trial, 64 << 10), 32 << 10);
 }
 
 static bool races(const struct qt_candidate *variant, uint32_t allowed) {

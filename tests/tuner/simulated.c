@@ -4,6 +4,9 @@
 // SIM_FASTEST    the candidate that beats all others
 // SIM_SLOWDOWN   how many times slower than usual everything is
 // SIM_BUSY       another process disturbs two samples in three
+// SIM_ONE_WAITS  one thread waits for a CPU throughout each sample
+// SIM_STALLS     the candidate whose first sample in each race stalls, unseen by the scheduler
+// SIM_LUCKY      the candidate that beats all others in the first race of a case, and only there
 // SIM_HANGS      the variant that never answers
 // SIM_INTERRUPT  the simulated second at which Ctrl-C is pressed
 // SIM_REPORT     a file that gets the simulated seconds and the number of requests
@@ -23,6 +26,7 @@ static const double CHECK_SECONDS = 3e-3, LOAD_SECONDS = 0.1;
 
 static double now;
 static int requests;
+static int lucky_races; // that SIM_LUCKY has run in the case at hand
 
 int __real_clock_gettime(clockid_t clock, struct timespec *time);
 enum qt_answer __real_qt_worker_ask(struct qt_worker *worker, const struct qt_request *request,
@@ -53,7 +57,8 @@ static double uniform(uint64_t *state) {
 // beat native blocks, and the built-in default is the slowest of its layout.
 static double rate_of(const struct qt_subject *subject, const struct qt_trial *trial) {
     const struct qt_candidate *candidate = subject->candidate;
-    if (is_named_in("SIM_FASTEST", candidate))
+    if (is_named_in("SIM_FASTEST", candidate) ||
+        (is_named_in("SIM_LUCKY", candidate) && lucky_races == 1))
         return VARIANT_RATE;
     if (candidate->is_handoff)
         return (candidate->hold == QT_HOLD_HOST ? HOST_RATE : VECDOT_RATE) / (subject->peer + 1);
@@ -86,6 +91,21 @@ static void answer(const struct qt_request *request, struct qt_reply *reply) {
     const double luck = getenv("SIM_BUSY") ? uniform(&noise) : 1;
     const double lost = luck < 0.01 ? 0.3 : luck < 2.0 / 3 ? 0.01 * luck + seconds * luck : 0;
     reply->lap = (struct qt_lap){seconds + lost, seconds * trial->threads, lost * trial->threads};
+    if (getenv("SIM_ONE_WAITS"))
+        reply->lap.waited = seconds;
+    static bool stalls;
+    if (is_named_in("SIM_STALLS", request->subject.candidate)) {
+        reply->lap.elapsed += stalls ? 0.3 : 0;
+        stalls = !request->repeats;
+    }
+}
+
+static void count_lucky_races(const struct qt_request *request) {
+    static int n;
+    if (request->repeats || !is_named_in("SIM_LUCKY", request->subject.candidate))
+        return;
+    lucky_races = n == request->trial.n ? lucky_races + 1 : 1;
+    n = request->trial.n;
 }
 
 static double setup_seconds(const struct qt_request *request) {
@@ -105,6 +125,7 @@ enum qt_answer __wrap_qt_worker_ask(struct qt_worker *worker, const struct qt_re
         raise(SIGINT);
         return __real_qt_worker_ask(worker, request, until, reply);
     }
+    count_lucky_races(request);
     answer(request, reply);
     const double end = now + setup_seconds(request) + reply->lap.elapsed;
     const bool in_time = end <= until && !is_named_in("SIM_HANGS", request->subject.candidate);

@@ -122,7 +122,11 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_elsewhere(simulated):
     arguments = ["--all", "--format=q4_k,q8_0", "--shape=64x256", "--batch=1,2", "--force"]
     simulated.run(*arguments)
     steps = re.findall(r"^qtune: +\d+%, \d+:\d\d left: (\w+) 64x256$", simulated.err, re.MULTILINE)
-    assert sorted(steps) == ["Q4_K", "Q8_0"] and not re.search("[\r\x1b]", simulated.err)
+    assert (
+        set(steps) == {"Q4_K", "Q8_0"}
+        and len(steps) <= 5
+        and not re.search("[\r\x1b]", simulated.err)
+    )
 
     reader, terminal = pty.openpty()
     process = simulated.start(*arguments, "--threads=1", stderr=terminal, TERM="xterm")

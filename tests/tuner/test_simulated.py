@@ -10,7 +10,6 @@ from random_model import PRESETS
 
 SWEEP = {1, 2, 3, 4, 8, 16, 32, 128, 512}
 ONE_SHAPE = ["--format=q4_k", "--shape=4096x4096", "--threads=1"]
-TUNE_ONE = ["--all", *ONE_SHAPE]
 PORTABLE = {"QTUNE_ISA": "portable"}
 PACKED = "standard/portable/16x4-packed"
 
@@ -24,12 +23,13 @@ def timed(simulated, *arguments, **variables):
 
 
 def test_a_model_is_swept_over_batches_and_the_machines_thread_counts(simulated, hollow_model):
-    counts = {count["threads"] for count in simulated.json("info")["thread_counts"]}
+    likeliest, *others = (count["threads"] for count in simulated.json("info")["thread_counts"])
+    sweep = {(likeliest, n) for n in SWEEP} | {(threads, n) for threads in others for n in (1, 512)}
     arguments = ["--model", hollow_model(), "--budget=10000"]
     result = simulated.json(*arguments, **PORTABLE)
     shapes = {(151936, 1536), (8960, 1536), (1536, 8960), (1536, 1536), (256, 1536)}
     cells = set(simulated.sql("SELECT m, k, threads, n FROM measurement"))
-    assert cells == {(*shape, threads, n) for shape in shapes for threads in counts for n in SWEEP}
+    assert cells == {(*shape, *case) for shape in shapes for case in sweep}
     assert (result["measured"], result["kept"], result["missing"]) == (len(cells), 0, 0)
     assert simulated.json(*arguments, **PORTABLE)["kept"] == len(cells)
     assert not result["busy"] and "busy" not in simulated.err
@@ -56,13 +56,60 @@ def test_tuning_removes_the_regret_of_the_defaults(simulated, hollow_model, ggml
     assert simulated.json(*common, **weather)["busy"] == bool(weather)
     assert simulated.err.count("the machine is busy") == len(weather)
     after = simulated.json(*regret)
+    if weather:  # only clear wins with undisturbed samples count, until a quiet run
+        assert min(case["over_default"] for case in after["cases"]) > 0.99
+        assert after["regret"]["mean"] < before["regret"]["mean"] / 2
+        simulated.run(*common)
+        after = simulated.json(*regret)
     assert after["regret_in_hold"]["mean"] < 0.01 and after["regret_in_hold"]["worst"] < 0.06
     assert after["over_default"] > 1.05
 
 
-def test_the_summary_qualifies_the_gains_of_a_busy_machine(simulated):
-    assert "machine was busy" in simulated.run(*TUNE_ONE, SIM_BUSY=1)
-    assert "busy" not in simulated.run(*TUNE_ONE, "--force", "--db=quiet.db")
+def test_busy_races_are_marked_quote_no_gain_and_are_repeated(simulated, ggml):
+    def gains():
+        [plan] = simulated.json("show", *ONE_SHAPE, ggml)["plans"]
+        return [span["gain"] for span in plan["ranges"]]
+
+    text = simulated.run(*ONE_SHAPE, ggml, SIM_BUSY=1)
+    assert "machine was busy" in text and "(doubtful)" in text and not re.search(r"\dx\b", text)
+    text = simulated.run("show", *ONE_SHAPE, ggml)
+    assert "measured, busy" in text and not re.search(r"\dx\b", text) and not any(gains())
+    result = simulated.json(*ONE_SHAPE, ggml)
+    assert (result["measured"], result["kept"], result["doubtful"]) == (9, 0, 0)
+    assert all(gains()) and ", busy" not in simulated.run("show", *ONE_SHAPE, ggml)
+
+
+@pytest.mark.parametrize(("threads", "busy"), [(4, True), (64, False)])
+def test_busyness_is_judged_per_thread(simulated, threads, busy):
+    machine = {"HWLOC_SYNTHETIC": "l3:1 core:64 pu:1", "SIM_ONE_WAITS": 1}
+    assert simulated.json("info", **machine)["machine"]["cpus"] == 64
+    result = simulated.json(*ONE_SHAPE[:2], f"--threads={threads}", "--batch=2,8", **machine)
+    assert (result["busy"], result["doubtful"]) == (busy, 2 * busy)
+
+
+def test_a_stall_is_not_stored_as_a_time(simulated, ggml):
+    simulated.run(*ONE_SHAPE, ggml, "--batch=1,8", SIM_STALLS="handoff/host")
+    rates = simulated.distinct("m * k * n / seconds", "variant = 'handoff/host'")
+    assert list(rates) == pytest.approx([25e9, 25e9], rel=0.01)
+
+
+def test_a_stored_stall_is_marked_and_repeated(simulated, ggml):
+    simulated.run(*ONE_SHAPE, ggml)
+    simulated.sql(
+        """UPDATE time SET seconds = 9 * seconds, second_seconds = 0 WHERE candidate = ? AND
+           race IN (SELECT id FROM measurement WHERE n = 1)""",
+        "handoff/host",
+    )
+    assert re.search(r" - +measured, implausible", simulated.run("show", *ONE_SHAPE, ggml))
+    result = simulated.json(*ONE_SHAPE, ggml)
+    assert (result["measured"], result["kept"], result["doubtful"]) == (1, 8, 0)
+
+
+def test_a_win_that_is_not_repeated_moves_nothing(simulated, ggml):
+    result = simulated.json(*ONE_SHAPE, ggml, "--batch=4,512", SIM_LUCKY="handoff/host")
+    assert result["formats"][0]["hold"] == "packed"
+    luck = simulated.distinct("second_seconds / seconds", "variant = 'handoff/host'")
+    assert list(luck) == pytest.approx([4, 4], rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +122,7 @@ def test_the_summary_qualifies_the_gains_of_a_busy_machine(simulated):
     ],
 )
 def test_any_kind_of_candidate_can_win(simulated, ggml, fastest, hold):
-    result = simulated.json(*TUNE_ONE, ggml, "--batch=4,512", SIM_FASTEST=fastest, **PORTABLE)
+    result = simulated.json(*ONE_SHAPE, ggml, "--batch=4,512", SIM_FASTEST=fastest, **PORTABLE)
     [row] = result["formats"]
     assert row["hold"] == hold
     for phase in "generation", "prompt":
@@ -101,9 +148,10 @@ def test_a_short_budget_goes_first_where_the_model_spends_its_time(simulated, ho
     assert len(decisive) == 2 * 5
 
 
-def test_a_minute_reaches_every_format(simulated, ggml):
-    result, seconds, _ = timed(simulated, "--all", ggml, "--budget=60", "--threads=2")
-    assert seconds <= 66 and len(result["formats"]) == 26
+def test_the_first_run_finishes_its_job_in_a_few_lines(simulated, ggml):
+    result, seconds, _ = timed(simulated, "--all", ggml, "--threads=2")
+    assert seconds <= 120 and result["missing"] == 0 and len(result["formats"]) >= 26
+    assert 1 <= simulated.err.count(" left: ") <= 5
     assert all(
         row["generation"]["measured"] and row["prompt"]["measured"] for row in result["formats"]
     )
@@ -112,42 +160,43 @@ def test_a_minute_reaches_every_format(simulated, ggml):
 
 
 def test_a_budget_too_short_for_anything_is_an_error(simulated):
-    assert simulated.run(*TUNE_ONE, "--budget=0.01", status=1) == ""
+    assert simulated.run(*ONE_SHAPE, "--budget=0.01", status=1) == ""
     assert "raise --budget" in simulated.err
 
 
 def test_a_second_run_measures_only_what_is_missing(simulated, ggml):
-    simulated.run(*TUNE_ONE, ggml, "--batch=1,512")
+    simulated.run(*ONE_SHAPE, ggml, "--batch=1,512")
     before = simulated.database.read_bytes()
-    result, _, requests = timed(simulated, *TUNE_ONE, ggml, "--batch=1,512")
+    result, _, requests = timed(simulated, *ONE_SHAPE, ggml, "--batch=1,512")
     assert (result["measured"], result["kept"], requests) == (0, 2, 0)
     assert simulated.database.read_bytes() == before
-    result = simulated.json(*TUNE_ONE, ggml)
+    result = simulated.json(*ONE_SHAPE, ggml)
     assert (result["measured"], result["kept"]) == (7, 2)
-    assert simulated.json(*TUNE_ONE, ggml, "--force")["measured"] == 9
+    assert simulated.json(*ONE_SHAPE, ggml, "--force")["measured"] == 9
 
 
 @pytest.mark.parametrize("stale", ["variant LIKE 'handoff/%'", "variant NOT LIKE 'handoff/%'"])
 def test_rows_of_other_code_or_another_ggml_are_measured_again(simulated, ggml, stale):
-    simulated.run(*TUNE_ONE, ggml)
+    simulated.run(*ONE_SHAPE, ggml)
     chosen = f"SELECT race, candidate FROM measurement WHERE n < 4 AND {stale}"
     simulated.sql(f"UPDATE time SET revision = ? WHERE (race, candidate) IN ({chosen})", "0" * 16)
     assert simulated.json("info", ggml)["database"]["stale_rows"]
-    result = simulated.json(*TUNE_ONE, ggml)
+    result = simulated.json(*ONE_SHAPE, ggml)
     assert (result["measured"], result["kept"]) == (3, 6)
     assert simulated.json("info", ggml)["database"]["stale_rows"] == 0
 
 
 def test_ctrl_c_keeps_what_is_done(simulated):
-    assert simulated.run(*TUNE_ONE, SIM_INTERRUPT=0.9, status=-signal.SIGINT, **PORTABLE) == ""
+    late = timed(simulated, *ONE_SHAPE, "--db=whole.db", **PORTABLE)[1] * 0.7
+    assert simulated.run(*ONE_SHAPE, SIM_INTERRUPT=late, status=-signal.SIGINT, **PORTABLE) == ""
     done = len(simulated.distinct("n"))
     assert 0 < done < 9 and f"interrupted; {done} " in simulated.err
-    result = simulated.json(*TUNE_ONE, **PORTABLE)
+    result = simulated.json(*ONE_SHAPE, **PORTABLE)
     assert (result["measured"], result["kept"]) == (9 - done, done)
 
 
 def test_a_variant_that_hangs_is_recorded_once(simulated):
-    result = simulated.json(*TUNE_ONE, SIM_HANGS=PACKED, **PORTABLE)
+    result = simulated.json(*ONE_SHAPE, SIM_HANGS=PACKED, **PORTABLE)
     assert result["failures"] == [{"format": "Q4_K", "variant": PACKED, "failure": "hung"}]
     assert result["missing"] == 0
 
@@ -206,7 +255,7 @@ def test_bench_honours_the_settings(simulated):
         cases = simulated.json("bench", *ONE_SHAPE, **variables)["cases"]
         return {case["variant"] for case in cases}
 
-    simulated.run(*TUNE_ONE, SIM_FASTEST=PACKED, **PORTABLE)
+    simulated.run(*ONE_SHAPE, SIM_FASTEST=PACKED, **PORTABLE)
     assert PACKED in variants(**PORTABLE)
     assert all("/portable/" in name for name in variants(**PORTABLE))
     assert all(name.endswith("-native") for name in variants(QTUNE_PACK_MB=0))

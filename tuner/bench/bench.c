@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 enum { FLAG_VARIANTS, FLAG_REGRET };
-enum { DEFAULT_SECONDS = 120, CACHE_MULTIPLE = 3, MOST_ROTATION_BYTES = 1 << 30 };
+enum { DEFAULT_SECONDS = 120, CACHE_MULTIPLE = 3 };
 enum { SAMPLED_ELEMENTS = 16 << 20 };
 
 static const struct qt_numbers default_batches = {4, {1, 8, 32, 512}};
@@ -76,9 +76,7 @@ static void list_subjects(const struct qt_bench *bench, struct qt_bench_case *c)
 // A shape that is asked for by name is timed whole.
 static struct qt_trial trial_of(const struct qt_bench *bench, const struct qt_bench_case *c) {
     const int64_t elements = bench->has_model ? SAMPLED_ELEMENTS : 0;
-    const struct qt_sampling sampling = {
-        elements, elements, c->threads,
-        qt_rotation_bytes(&bench->harness->machine, CACHE_MULTIPLE, MOST_ROTATION_BYTES)};
+    const struct qt_sampling sampling = {elements, elements, c->threads, bench->rotation_bytes};
     return qt_trial_of(c->target, c->n, c->threads, &sampling);
 }
 
@@ -198,6 +196,10 @@ static int run_bench(const struct qt_options *options, const struct qt_targets *
         bench.harness->deadline = deadline;
     if (!bench.harness->peer_count)
         qt_note("measuring without ggml: %s", bench.harness->no_host.text);
+    // Each process may hold the weights in two ways.
+    bench.rotation_bytes =
+        qt_rotation_bytes(&bench.harness->machine, CACHE_MULTIPLE,
+                          2 * (bench.harness->peer_count + 1), qt_available_memory(""));
     int status = QT_EXIT_FAILED;
     if (list_cases(&bench, targets, options) && choose_all(&bench)) {
         qt_catch_interrupts();

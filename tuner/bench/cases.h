@@ -17,6 +17,7 @@ struct qt_bench {
     struct qt_harness *harness;
     struct qt_bench_case *cases;
     int count;
+    size_t rotation_bytes;
     bool every_variant, regret, has_model;
 };
 

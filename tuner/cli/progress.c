@@ -8,7 +8,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { BAR_CELLS = 20 };
+enum { BAR_CELLS = 20, PERCENT_PER_LINE = 25 };
 
 static bool bar_is_shown;
 
@@ -18,13 +18,14 @@ static bool is_terminal(void) {
 }
 
 void qt_progress(double share, double seconds_left, const char *step) {
-    static char last_step[128];
+    static int next_percent;
     const int percent = (int)(100 * share), left = (int)ceil(fmax(seconds_left, 0));
     if (!is_terminal()) {
-        if (strcmp(step, last_step) != 0)
+        if (percent >= next_percent)
             fprintf(stderr, "qtune: %3d%%, %d:%02d left: %s\n", percent, left / 60, left % 60,
                     step);
-        snprintf(last_step, sizeof last_step, "%s", step);
+        next_percent =
+            (int)fmax(next_percent, percent - percent % PERCENT_PER_LINE + PERCENT_PER_LINE);
         return;
     }
     char bar[BAR_CELLS + 1] = {0}, line[256];

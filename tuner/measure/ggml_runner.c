@@ -78,9 +78,15 @@ static void allocate(struct copies *copies, struct ggml_backend_buffer_type *typ
 
 static void fill(struct copies *copies, struct ggml_backend_buffer_type *type) {
     allocate(copies, type, qt_copy_count(&runner.last.trial, stored_bytes()));
-    for (int i = 0; i < copies->count; i++)
+    // Repacking is slow. That of this buffer type keeps the size, and all of it lies in the data.
+    const int converted = strcmp(copies->name, "CPU_REPACK") != 0 ? copies->count : 1;
+    for (int i = 0; i < converted; i++)
         runner.ggml->backend_tensor_set(copies->tensors[i], runner.last.operands.stored, 0,
                                         stored_bytes());
+    for (int i = converted; i < copies->count; i++)
+        memcpy(runner.ggml->get_data(copies->tensors[i]), runner.ggml->get_data(copies->tensors[0]),
+               stored_bytes());
+    copies->next = 1 % copies->count;
 }
 
 // ik_llama.cpp repacks within the same bytes, and gives the tensor another type. That is the first

@@ -12,7 +12,8 @@
 
 static const double SAMPLE_SECONDS = 2e-3; // short enough to fit between other processes' turns
 static const double WARM_SECONDS = 20e-3;  // a first run this long is as good as a sample
-static const double TOLERATED_WAIT = 0.1;  // as a share of a sample
+static const double TOLERATED_WAIT = 0.05; // for each thread, as a share of a sample
+static const double STALL = 5; // times the fastest run, which may have found its operands cached
 static const double PATIENCE = 60, SLOWEST_MULTIPLY_ADDS = 5e7;
 
 static bool start_peers(struct qt_harness *harness, const struct qt_options *options) {
@@ -142,7 +143,7 @@ static enum qt_turn ask(struct measuring *m, struct qt_result *result, int repea
 static struct qt_sample sample_of(const struct measuring *m, struct qt_lap lap, int repeats) {
     const int threads = m->trial->threads;
     // More threads than CPUs wait for each other.
-    if (threads > m->harness->machine.cpus || lap.waited <= TOLERATED_WAIT * lap.elapsed)
+    if (threads > m->harness->machine.cpus || lap.waited / threads <= TOLERATED_WAIT * lap.elapsed)
         return (struct qt_sample){lap.elapsed / repeats, .cost = lap.elapsed};
     const double least = fmax(lap.elapsed - lap.waited, 0);
     const double seconds = fmin(fmax(lap.ran / threads, least), lap.elapsed);
@@ -176,6 +177,8 @@ static enum qt_turn take_sample(void *context, int index, struct qt_sample *samp
     if (turn != QT_TURN_TAKEN)
         return turn;
     *sample = sample_of(m, reply.lap, repeats);
+    // A stopped process, or a whole virtual machine, waits without the scheduler's knowing.
+    sample->disturbed |= result->subject.candidate && sample->seconds > STALL * result->seconds;
     result->seconds = fmin(result->seconds, sample->seconds);
     m->results->samples++;
     m->results->disturbed_samples += sample->disturbed;
@@ -212,6 +215,7 @@ static void conclude(const struct measuring *m, const struct qt_racing *race) {
         result->seconds = estimate.seconds;
         result->spread = estimate.spread;
         result->samples = estimate.samples;
+        result->quiet = estimate.quiet;
         if (result->subject.candidate)
             result->seconds *= trial->scale;
         if (result->as_plain) {
@@ -233,8 +237,10 @@ enum qt_outcome qt_harness_measure(struct qt_harness *harness, const struct qt_t
     if (m.outcome != QT_OUTCOME_DONE || !results->count)
         return m.outcome;
     struct qt_entrant *entrants = qt_need(calloc(results->count, sizeof *entrants));
-    for (int i = 0; i < results->count; i++)
+    for (int i = 0; i < results->count; i++) {
         entrants[i] = enter(&results->at[i]);
+        entrants[i].patient = results->patient;
+    }
     // Setting up must not leave the race itself with nothing.
     const double left = fmax(allowance - (qt_now() - start), allowance / 2);
     const struct qt_racing race = {entrants, results->count, left, read_clock, take_sample, &m};

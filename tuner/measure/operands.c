@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_COPIES = 4096, EXACT_SAMPLES = 96, ROUGH_SAMPLES = 32, ALIGNMENT = 64 };
+enum { LEAST_COPY_BYTES = 16 << 10, EXACT_SAMPLES = 96, ROUGH_SAMPLES = 32, ALIGNMENT = 64 };
 
 // ik_llama.cpp requantizes weights, which costs it a few percent on random ones.
 static const double ROUGH_TOLERANCE = 0.2;
@@ -68,8 +68,9 @@ bool qt_operands_prepare(struct qt_trial_operands *last, const struct qt_trial *
 }
 
 int qt_copy_count(const struct qt_trial *trial, size_t bytes) {
-    const size_t copies = (trial->rotation_bytes + bytes / 2) / bytes;
-    return (int)QT_MAX(1, QT_MIN(copies, MOST_COPIES));
+    // A model whose matrices are smaller than this fits a cache itself.
+    bytes = QT_MAX(bytes, (size_t)LEAST_COPY_BYTES);
+    return (int)QT_MAX(1, (trial->rotation_bytes + bytes / 2) / bytes);
 }
 
 void qt_spoil_output(const struct qt_operands *operands) {

@@ -64,6 +64,7 @@ static struct copies *copies_in(enum qt_hold hold) {
         qt_need(hold == QT_HOLD_NATIVE ? aligned_alloc(64, total) : qt_pages_new(total));
     qt_pool_run(runner.threads, fill_first_copy, copies, 1);
     qt_pool_run(runner.threads, fill_other_copies, copies, 1);
+    copies->next = 1 % copies->count; // the first has just been read
     return copies;
 }
 
@@ -105,6 +106,7 @@ static void run_variant(const struct qt_request *request, struct qt_reply *reply
             release(&runner.copies[hold]);
     if (!qt_operands_prepare(&runner.last, trial, reply))
         return;
+    runner.last.operands.precise = variant->precise;
     if (!runner.workspace)
         runner.workspace = qt_need(qt_workspace_new());
     if (!trial->shape.operation->reserve(variant, &trial->shape, trial->n, runner.workspace,

@@ -7,8 +7,9 @@ static const double OUTLIER = 1.15; // times the fastest sample
 static const double DOUBTFUL_SPREAD = 0.1;
 static const double SETTLED_ERROR = 0.006; // the median's standard error, as a share
 static const double LONG_SAMPLE = 0.1;     // seconds: long enough to average interference out
-enum { FEW = 3, ENOUGH = 7 };              // undisturbed samples
-enum { ENOUGH_PAIRS = 5, SAMPLES_OF_A_LIMIT = 5 };
+static const double SHORT_SAMPLE = 0.02;
+enum { FEW = 3, ENOUGH = 7 }; // undisturbed samples
+enum { ENOUGH_PAIRS = 5, SAMPLES_OF_A_LIMIT = 5, HOPELESSLY_DISTURBED = 10 };
 
 #define LEAST_EVIDENCE 0.6 // two disturbed samples: one may have met a stall of any length
 
@@ -33,7 +34,7 @@ static struct qt_estimate summarize(double *values, int count) {
     const double median = qt_median(values, count);
     for (int i = 0; i < count; i++)
         values[i] = fabs(values[i] / median - 1);
-    return (struct qt_estimate){median, qt_median(values, count), count};
+    return (struct qt_estimate){median, qt_median(values, count), .samples = count};
 }
 
 static bool has_enough_undisturbed(const struct qt_entrant *entrant) {
@@ -102,13 +103,28 @@ static const struct qt_entrant *leader_of(const struct qt_racing *race,
     return leader;
 }
 
+// A sample that the entrant brought along has no round, and does not count here.
+static int count_samples(const struct qt_entrant *entrant, bool disturbed) {
+    int count = 0;
+    for (int i = 0; i < entrant->count; i++)
+        count += entrant->samples[i].round && entrant->samples[i].disturbed == disturbed;
+    return count;
+}
+
+static bool is_quiet(const struct qt_entrant *entrant) {
+    return !entrant->absent &&
+           count_samples(entrant, false) >= (count_samples(entrant, true) ? FEW : 1);
+}
+
 struct qt_estimate qt_estimate_of(const struct qt_racing *race, int index) {
     const struct qt_entrant *entrant = &race->entrants[index];
     const struct qt_entrant *leader = leader_of(race, entrant, false);
     struct qt_estimate estimate = beside(entrant, leader);
     if (leader == entrant || estimate.samples < ENOUGH_PAIRS)
-        return by_itself(entrant);
-    estimate.seconds *= by_itself(leader).seconds;
+        estimate = by_itself(entrant);
+    else
+        estimate.seconds *= by_itself(leader).seconds;
+    estimate.quiet = is_quiet(entrant);
     return estimate;
 }
 
@@ -152,16 +168,23 @@ static bool is_settled(const struct qt_racing *race, int index) {
            1.86 * estimate.spread / sqrt(estimate.samples) <= SETTLED_ERROR;
 }
 
+// Short samples fit between other processes' turns, sooner or later.
+static bool awaits_quiet(const struct qt_entrant *entrant) {
+    return entrant->patient && !is_quiet(entrant) &&
+           spent(entrant) <= SHORT_SAMPLE * entrant->count &&
+           (count_samples(entrant, false) || entrant->count < HOPELESSLY_DISTURBED);
+}
+
 // Such an entrant is sampled even when the time is up.
 static bool is_unknown(const struct qt_entrant *entrant) {
     return entrant->aside ? entrant->count < SAMPLES_OF_A_LIMIT
-                          : evidence(entrant, entrant) < LEAST_EVIDENCE;
+                          : evidence(entrant, entrant) < LEAST_EVIDENCE || awaits_quiet(entrant);
 }
 
 static bool is_out(const struct qt_racing *race, const struct qt_entrant *entrant) {
     if (entrant->absent || entrant->count == QT_MAX_SAMPLES)
         return true;
-    if (!entrant->count || (entrant->aside && is_unknown(entrant)))
+    if (!entrant->count || (entrant->aside && is_unknown(entrant)) || awaits_quiet(entrant))
         return false;
     if (spent(entrant) * (entrant->count + 1) / entrant->count > race->allowance / 2)
         return true;

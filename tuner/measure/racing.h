@@ -16,9 +16,10 @@ struct qt_sample {
 struct qt_entrant {
     // The fastest of each category is wanted, however it fares against other categories.
     int category;
-    bool kept;   // its time is wanted to full precision, even if it loses
-    bool aside;  // it probes a limit: its best sample counts, and it is compared with no one
-    bool absent; // it has failed, or does not run
+    bool kept;    // its time is wanted to full precision, even if it loses
+    bool patient; // it goes on past the allowance, for a quiet time
+    bool aside;   // it probes a limit: its best sample counts, and it is compared with no one
+    bool absent;  // it has failed, or does not run
     int count;
     struct qt_sample samples[QT_MAX_SAMPLES];
 };
@@ -43,6 +44,7 @@ struct qt_estimate {
     double seconds; // the median
     double spread;  // the median absolute deviation, as a share of it
     int samples;
+    bool quiet; // it rests on undisturbed samples alone
 };
 
 // All 0 for an absent entrant.

@@ -10,9 +10,11 @@ struct qt_result {
     double seconds; // of one run of the whole target, or one repeat of a probe; 0 if it failed
     double spread;
     int samples;
-    double work;   // of a probe
-    bool warm;     // its check was long and undisturbed enough to count as a sample
-    bool as_plain; // the peer has no other path, and these are the figures of its plain one
+    bool quiet;            // its time rests on undisturbed samples alone
+    double second_seconds; // in a second race, if it was quiet there
+    double work;           // of a probe
+    bool warm;             // its check was long and undisturbed enough to count as a sample
+    bool as_plain;         // the peer has no other path, and these are the figures of its plain one
     char path[QT_PATH_NAME_SIZE];
     char failure[160]; // "" if none
 };
@@ -21,8 +23,13 @@ struct qt_result {
 struct qt_results {
     struct qt_result *at;
     int count;
+    bool patient;                   // its race goes on past the allowance, for quiet times
     int samples, disturbed_samples; // of all subjects together
 };
+
+static inline double qt_disturbed_share(const struct qt_results *results) {
+    return (double)results->disturbed_samples / QT_MAX(results->samples, 1);
+}
 
 // The pointer lasts until the next addition. A subject that is there already is not added again.
 struct qt_result *qt_results_add(struct qt_results *results, struct qt_subject subject);

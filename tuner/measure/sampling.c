@@ -1,5 +1,7 @@
 #include "tuner/measure/sampling.h"
 
+#include "tuner/cli/output.h"
+
 struct qt_trial qt_trial_of(const struct qt_target *target, int n, int threads,
                             const struct qt_sampling *sampling) {
     const struct qt_operation *operation = target->shape.operation;
@@ -28,8 +30,14 @@ double qt_operand_bytes(const struct qt_trial *trial) {
            (double)operation->output_rows(shape) * trial->n * sizeof(float);
 }
 
-size_t qt_rotation_bytes(const struct qt_machine *machine, int multiple, size_t limit) {
+size_t qt_rotation_bytes(const struct qt_machine *machine, int multiple, int sets,
+                         int64_t available) {
     // Outer caches that the CPU does not report, as Arm's system caches, hold up to this much.
     enum { ASSUMED_CACHE = 32 << 20 };
-    return QT_MIN((size_t)QT_MAX(machine->cache_bytes, ASSUMED_CACHE) * multiple, limit);
+    const int64_t wanted = QT_MAX(machine->cache_bytes, ASSUMED_CACHE) * multiple;
+    const int64_t room = available / 2 / sets;
+    if (!available || wanted <= room)
+        return wanted;
+    qt_note("memory is short, so small batches are timed partly from the cache");
+    return room;
 }

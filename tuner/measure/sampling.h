@@ -20,8 +20,10 @@ struct qt_trial qt_trial_of(const struct qt_target *target, int n, int threads,
 // Of a trial's operands, each once and at its largest.
 double qt_operand_bytes(const struct qt_trial *trial);
 
-// A multiple of the last-level caches, within a limit.
-size_t qt_rotation_bytes(const struct qt_machine *machine, int multiple, size_t limit);
+// A multiple of the last-level caches. It is less, with a note, only if so many sets of copies
+// would take over half of the available memory, which is 0 if unknown.
+size_t qt_rotation_bytes(const struct qt_machine *machine, int multiple, int sets,
+                         int64_t available);
 
 // About how long a race at this n takes, beside the others of its target.
 static inline double qt_effort(int n) {

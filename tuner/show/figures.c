@@ -142,7 +142,11 @@ void qt_draw_speed(FILE *out, const struct qt_report *report, const struct qt_en
     widen(&span, &roof);
 
     char text[64];
-    snprintf(text, sizeof text, "Speed on %d thread%s", view.threads, view.threads == 1 ? "" : "s");
+    bool doubtful = false;
+    for (const struct qt_race *race = view.first; race != view.end; race++)
+        doubtful |= race->threads == view.threads && qt_is_doubtful(race);
+    snprintf(text, sizeof text, "Speed on %d thread%s%s", view.threads,
+             view.threads == 1 ? "" : "s", doubtful ? " (some races were doubtful)" : "");
     fputs("<figure>", out);
     const struct qt_chart chart = qt_chart_begin(out, text, "n", ticks.at, ticks.count, span);
     for (int i = 1; i < entry->ranges.count; i++)
@@ -173,7 +177,7 @@ static void find_scaling(const struct view *view, struct scaling *scaling) {
     const struct qt_plan *plan = view->entry->plan;
     for (const struct qt_race *at = view->first; at != view->end; at++) {
         const struct qt_choice choice = qt_plan_explain(plan, true, at->n, at->threads, NULL);
-        if (at->n != scaling->n || choice.race != at)
+        if (at->n != scaling->n || choice.race != at || qt_is_doubtful(at))
             continue;
         add_point(&scaling->own, at->threads, speed(&plan->shape, at->n, choice.seconds));
         if (choice.host_seconds)

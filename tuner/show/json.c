@@ -10,8 +10,10 @@ static json_t *source_json(const struct qt_choice *choice) {
     const struct qt_race *race = choice->race;
     if (!race)
         return json_null();
-    return qt_sizes_json(&race->shape, json_pack("{s:I, s:i, s:b}", "n", (json_int_t)race->n,
-                                                 "threads", race->threads, "busy", race->busy));
+    return qt_sizes_json(&race->shape,
+                         json_pack("{s:I, s:i, s:b, s:b, s:b}", "n", (json_int_t)race->n, "threads",
+                                   race->threads, "busy", race->busy, "implausible",
+                                   race->implausible, "vetoed", choice->vetoed));
 }
 
 static json_t *ranges_json(const struct qt_ranges *ranges) {
@@ -39,15 +41,15 @@ static json_t *entry_json(const struct qt_entry *entry) {
     for (enum qt_hold hold = 0; hold < QT_HOLD_COUNT; hold++)
         json_object_set_new(seconds, qt_hold_name(hold), known_seconds(plan->seconds[hold]));
     const struct qt_planned *planned = entry->planned;
-    return qt_shape_json(&plan->shape,
-                         json_pack("{s:i, s:s, s:s, s:o, s:I, s:I, s:I, s:b, s:o, s:o}", "threads",
-                                   entry->threads, "hold", qt_hold_name(plan->hold), "basis",
-                                   qt_basis_name(plan->basis), "workload_seconds", seconds,
-                                   "matrices", (json_int_t)planned->slices, "packed_matrices",
-                                   (json_int_t)planned->packed_slices, "pack_bytes",
-                                   (json_int_t)planned->pack_bytes, "reads_original",
-                                   plan->reads_original, "ranges", ranges_json(&entry->ranges),
-                                   "ranges_without_pack", ranges_json(&entry->refused)));
+    return qt_shape_json(
+        &plan->shape,
+        json_pack("{s:i, s:s, s:s, s:b, s:o, s:I, s:I, s:I, s:b, s:o, s:o}", "threads",
+                  entry->threads, "hold", qt_hold_name(plan->hold), "basis",
+                  qt_basis_name(plan->basis), "doubtful", plan->doubtful, "workload_seconds",
+                  seconds, "matrices", (json_int_t)planned->slices, "packed_matrices",
+                  (json_int_t)planned->packed_slices, "pack_bytes", (json_int_t)planned->pack_bytes,
+                  "reads_original", plan->reads_original, "ranges", ranges_json(&entry->ranges),
+                  "ranges_without_pack", ranges_json(&entry->refused)));
 }
 
 void qt_show_json(const struct qt_report *report) {

@@ -53,7 +53,7 @@ double qt_gain(const struct qt_choice *choice) {
 }
 
 double qt_workload_gain(const struct qt_plan *plan) {
-    return ratio(plan->seconds[QT_HOLD_HOST], plan->seconds[plan->hold]);
+    return plan->doubtful ? NAN : ratio(plan->seconds[QT_HOLD_HOST], plan->seconds[plan->hold]);
 }
 
 enum qt_hold qt_rival_hold(const struct qt_plan *plan) {

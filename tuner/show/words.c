@@ -32,7 +32,8 @@ struct qt_words qt_hold_words(const struct qt_entry *entry) {
     struct qt_words words = {""};
     if (!qt_has_weights(plan->shape.operation))
         return (struct qt_words){"no weights"};
-    add(&words, "%s (%s), ", qt_hold_name(plan->hold), qt_basis_name(plan->basis));
+    add(&words, "%s (%s%s), ", qt_hold_name(plan->hold), qt_basis_name(plan->basis),
+        plan->doubtful ? ", doubtful" : "");
     if (!plan->pack_bytes)
         add(&words, "no pack");
     else
@@ -44,7 +45,7 @@ struct qt_words qt_hold_words(const struct qt_entry *entry) {
     if (plan->hold != QT_HOLD_HOST && !isnan(qt_workload_gain(plan)))
         add(&words, "; %.2fx llama.cpp over the workload", qt_workload_gain(plan));
     const enum qt_hold rival = qt_rival_hold(plan);
-    if (rival != plan->hold)
+    if (rival != plan->hold && !plan->doubtful)
         add(&words, "; %s would take %+.0f%%", qt_hold_name(rival),
             100 * (plan->seconds[rival] / plan->seconds[plan->hold] - 1));
     return words;
@@ -76,6 +77,10 @@ static void add_basis(struct qt_words *words, const struct qt_entry *entry,
         add(words, ", stale");
     if (choice->race && choice->race->busy)
         add(words, ", busy");
+    if (choice->race && choice->race->implausible)
+        add(words, ", implausible");
+    if (choice->vetoed)
+        add(words, ", vetoed");
 }
 
 void qt_range_cells(const struct qt_entry *entry, const struct qt_range *range,

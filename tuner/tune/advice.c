@@ -28,6 +28,7 @@ struct qt_outlook qt_outlook_of(const struct qt_advisor *advisor, const struct q
         refused.race && refused.race->n == packed.race->n ? refused.seconds : packed.seconds;
     const double packed_share = (double)planned->packed_slices / (double)planned->slices;
     outlook.seconds = runs * (packed_share * packed.seconds + (1 - packed_share) * unpacked);
+    outlook.doubtful = qt_is_doubtful(packed.race);
     outlook.host_seconds = runs * packed.host_seconds;
     return outlook;
 }
@@ -52,8 +53,9 @@ static double time_ratio(const struct qt_advisor *advisor, enum qt_phase phase, 
                          int other_threads) {
     double seconds = 0, other_seconds = 0, all_other_seconds = 0;
     for (int i = 0; i < advisor->plans.count; i++) {
-        const double own = in_model(advisor, &advisor->plans.at[i], phase, threads).seconds;
-        const double other = in_model(advisor, &advisor->plans.at[i], phase, other_threads).seconds;
+        const struct qt_outlook a = in_model(advisor, &advisor->plans.at[i], phase, threads);
+        const struct qt_outlook b = in_model(advisor, &advisor->plans.at[i], phase, other_threads);
+        const double own = a.doubtful || b.doubtful ? 0 : a.seconds, other = b.seconds;
         all_other_seconds += other;
         seconds += other ? own : 0;
         other_seconds += own ? other : 0;

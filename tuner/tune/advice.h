@@ -20,6 +20,7 @@ struct qt_outlook {
     enum qt_hold hold;
     // Of all of them, per token; 0 unless measured at this very thread count.
     double seconds, host_seconds;
+    bool doubtful; // its race is
 };
 
 struct qt_outlook qt_outlook_of(const struct qt_advisor *advisor, const struct qt_planned *planned,

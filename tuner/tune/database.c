@@ -65,17 +65,21 @@ struct qt_results qt_candidates_of(const struct qt_tuning_db *db, const struct q
     return results;
 }
 
-bool qt_is_stored(const struct qt_tuning_db *db, const struct qt_case *c) {
+const struct qt_race *qt_race_of(const struct qt_races *races, const struct qt_case *c) {
     int count;
-    const struct qt_race *race =
-        qt_races_of(qt_planner_races(db->before), &c->target->shape, &count);
+    const struct qt_race *race = qt_races_of(races, &c->target->shape, &count);
     for (; count && (race->n != c->n || race->threads != c->threads); count--)
         race++;
+    return count ? race : NULL;
+}
+
+bool qt_is_stored(const struct qt_tuning_db *db, const struct qt_case *c) {
+    const struct qt_race *race = qt_race_of(qt_planner_races(db->before), c);
     const struct qt_results results = qt_candidates_of(db, c);
     bool has_all = true;
     for (int i = 0; i < results.count && has_all; i++) {
         const struct qt_time *time =
-            count ? qt_time_of(race, results.at[i].subject.candidate) : NULL;
+            race ? qt_time_of(race, results.at[i].subject.candidate) : NULL;
         has_all = time && !time->stale;
     }
     free(results.at);
@@ -99,13 +103,11 @@ bool qt_store_race(struct qt_tuning_db *db, const struct qt_case *c,
         const struct qt_peer_info *peer = &harness->peers[result->subject.peer].info;
         if (candidate->is_handoff)
             host = (struct qt_db_name){peer->id, .name = peer->name};
-        times[i] = (struct qt_db_time){candidate->name,
-                                       candidate->is_handoff ? peer->id : candidate->revision,
-                                       result->seconds,
-                                       result->spread,
-                                       result->samples,
-                                       *result->failure ? result->failure : NULL,
-                                       0};
+        times[i] = (struct qt_db_time){
+            candidate->name,       candidate->is_handoff ? peer->id : candidate->revision,
+            result->seconds,       result->spread,
+            result->samples,       *result->failure ? result->failure : NULL,
+            result->second_seconds};
         if (!*result->failure)
             continue;
         qt_note("%s failed on %s at n=%d and will not be used: %s", candidate->name,
@@ -121,8 +123,7 @@ bool qt_store_race(struct qt_tuning_db *db, const struct qt_case *c,
                               .optimized = qt_build_is_optimized(),
                               .host = host.id,
                               .measured_at = qt_db_now(),
-                              .busy =
-                                  (double)results->disturbed_samples / QT_MAX(results->samples, 1),
+                              .busy = qt_disturbed_share(results),
                               .times = times,
                               .time_count = results->count};
     qt_record_case(shape, c->n, &race);

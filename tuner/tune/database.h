@@ -20,6 +20,9 @@ void qt_tuning_db_close(struct qt_tuning_db *db);
 // The case's candidates, less those that have failed.
 struct qt_results qt_candidates_of(const struct qt_tuning_db *db, const struct qt_case *c);
 
+// NULL if the case has none.
+const struct qt_race *qt_race_of(const struct qt_races *races, const struct qt_case *c);
+
 // Whether one race had fresh times of all the case's candidates at the start.
 bool qt_is_stored(const struct qt_tuning_db *db, const struct qt_case *c);
 

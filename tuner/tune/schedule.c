@@ -14,11 +14,13 @@ static const double USEFUL_SECONDS = 0.12;
 static const struct qt_numbers whole_batches = {9, {1, 2, 3, 4, 8, 16, 32, 128, QT_PROMPT_TOKENS}};
 // For a target that gets only a share of the tokens, as an expert does.
 static const struct qt_numbers shared_batches = {7, {1, 2, 3, 4, 8, 16, 32}};
+// For the later stages of common shapes. A race at the last speaks for any larger n.
+static const struct qt_numbers few_batches = {3, {1, QT_SMALL_BATCH_TOKENS, 128}};
 
 static struct qt_numbers batches_of(const struct qt_target *target,
                                     const struct qt_numbers *given) {
     if (given->count || target->token_share == 1)
-        return given->count ? *given : whole_batches;
+        return given->count ? *given : target->stage ? few_batches : whole_batches;
     struct qt_numbers batches = shared_batches;
     qt_numbers_add(&batches, qt_prompt_batch(target, given));
     return batches;
@@ -64,12 +66,16 @@ static enum rank rank_of(const struct qt_numbers *batches, int prompt, int n, bo
 }
 
 void qt_add_cases(struct qt_cases *cases, const struct qt_target *target,
-                  const struct qt_numbers *batches, const int *threads, int thread_count) {
+                  const struct qt_numbers *batches, const int *threads, int thread_count,
+                  bool asked_for) {
     const struct qt_numbers sweep = batches_of(target, batches);
     const int prompt = qt_prompt_batch(target, batches);
     cases->at = qt_need(
         reallocarray(cases->at, cases->count + sweep.count * thread_count, sizeof *cases->at));
-    for (enum rank rank = 0; rank < RANK_COUNT; rank++)
+    const enum rank end = asked_for || batches->count ? RANK_COUNT : LARGE_ON_OTHER_THREADS;
+    if (target->stage && !asked_for)
+        thread_count = 1;
+    for (enum rank rank = 0; rank < end; rank++)
         for (int t = 0; t < thread_count; t++)
             for (int i = 0; i < sweep.count; i++)
                 if (rank_of(&sweep, prompt, sweep.at[i], t == 0) == rank)
@@ -116,19 +122,29 @@ static double reserve_for_essentials(const struct qt_schedule *schedule, int fir
                                      const struct pace *pace) {
     int waiting = 0;
     for (int i = first; i < schedule->count; i++)
-        waiting += schedule->cases[i].essential && !schedule->cases[i].done;
+        waiting +=
+            schedule->cases[i].essential && !schedule->cases[i].done && !schedule->cases[i].stored;
     return waiting * pace->seconds / QT_MAX(pace->cases, 1);
+}
+
+// Cases that have no race at all come before those that are only repeated.
+static bool has_missing(const struct qt_schedule *schedule) {
+    for (int i = 0; i < schedule->count; i++)
+        if (!schedule->cases[i].done && !schedule->cases[i].stored)
+            return true;
+    return false;
 }
 
 static enum qt_outcome run_slice(const struct qt_schedule *schedule, int first, int end,
                                  struct pace *pace) {
     const double start = schedule->now(schedule->context);
     const double slice = (schedule->deadline - start) * share_of_target(schedule, first);
+    const bool repeats_wait = has_missing(schedule);
     bool ran_any = false;
     for (int i = first; i < end; i++) {
         struct qt_case *c = &schedule->cases[i];
         const double now = schedule->now(schedule->context), left = start + slice - now;
-        if (c->done)
+        if (c->done || (c->stored && repeats_wait))
             continue;
         if (now >= schedule->deadline)
             return QT_OUTCOME_OUT_OF_TIME;

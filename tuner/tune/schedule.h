@@ -11,6 +11,7 @@ struct qt_case {
     const struct qt_target *target;
     int n, threads;
     bool essential; // without it, the planner cannot choose the target's hold
+    bool stored;    // before this run, though perhaps in a doubtful race
     bool done;
 };
 
@@ -24,9 +25,11 @@ struct qt_cases {
 int qt_generation_batch(const struct qt_numbers *batches);
 int qt_prompt_batch(const struct qt_target *target, const struct qt_numbers *batches);
 
-// Adds a target's cases, the most useful first. threads[0] is the likeliest count.
+// Adds a target's cases, the most useful first. threads[0] is the likeliest count. The others get
+// only a few n, unless they are `asked_for`.
 void qt_add_cases(struct qt_cases *cases, const struct qt_target *target,
-                  const struct qt_numbers *batches, const int *threads, int thread_count);
+                  const struct qt_numbers *batches, const int *threads, int thread_count,
+                  bool asked_for);
 
 struct qt_schedule {
     struct qt_case *cases; // target by target

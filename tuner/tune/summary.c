@@ -107,6 +107,7 @@ static void print_json(const struct summary *s) {
                   "formats", "failures", "generation", phase_json(s, QT_GENERATION), "prompt",
                   phase_json(s, QT_PROMPTING), "pack_bytes",
                   (json_int_t)s->advisor->plans.wanted_bytes, "command", qt_json_text(command));
+    json_object_set_new(report, "doubtful", json_integer(s->tally->doubtful));
     QT_EACH_OPERATION (operation)
         add_standings(s, operation, report);
     for (const struct qt_failure *at = s->db->failures; at < s->db->failures + s->db->failure_count;
@@ -143,7 +144,9 @@ static void print_winners(const struct summary *s) {
                     qt_table_cell(table, "%s", qt_hold_name(standing.first.hold));
                 }
                 qt_table_cell(table, "%s%s", standing.first.name,
-                              standing.first.seconds ? "" : " (not measured)");
+                              !standing.first.seconds   ? " (not measured)"
+                              : standing.first.doubtful ? " (doubtful)"
+                                                        : "");
                 qt_table_figure(table, standing.gain, 2, "x");
             }
         }
@@ -177,8 +180,10 @@ static void print_text(const struct summary *s) {
                 harness->peers[harness->host].info.features);
     if (s->options->model_count)
         print_model_advice(s);
-    if (qt_harness_is_busy(harness))
-        qt_line("The machine was busy, which can inflate these gains; --force tunes again.");
+    if (s->tally->doubtful)
+        qt_line("The machine was busy, or times were implausible, in %d of the cases. These count "
+                "in no gain, and the next run repeats them.",
+                s->tally->doubtful);
     for (int i = 0; i < s->db->failure_count; i++) {
         const struct qt_failure *failure = &s->db->failures[i];
         qt_line("Not used for %s: %s (%s).",

@@ -7,6 +7,7 @@
 // Counts of cases.
 struct qt_tally {
     int measured, kept, missing;
+    int doubtful; // among the first two
 };
 
 void qt_print_summary(const struct qt_options *options, const struct qt_tuning_db *db,

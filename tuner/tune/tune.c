@@ -1,4 +1,5 @@
 // `qtune --model` and `qtune --all`: races the candidates and stores their times.
+#include "dispatch/machine/resources.h"
 #include "dispatch/plan/records.h"
 #include "kernels/cpu.h"
 #include "tuner/cli/output.h"
@@ -6,6 +7,7 @@
 #include "tuner/cli/shapes.h"
 #include "tuner/measure/clock.h"
 #include "tuner/measure/probes.h"
+#include "tuner/tune/second.h"
 #include "tuner/tune/summary.h"
 
 #include <math.h>
@@ -13,9 +15,13 @@
 
 enum { FLAG_ALL, FLAG_FORCE };
 enum { DEFAULT_SECONDS = 120 };
+// Without --budget, races are paced to be done after these seconds.
+enum { MODEL_SECONDS = 27, COMMON_SHAPES_SECONDS = 80 };
+// Per unit of effort, however many cases wait; and the share of a case's time for its first race.
+static const double LEAST_SECONDS = 0.06, FIRST_RACE_SHARE = 0.7;
 
-// Five sets of copies, one for each hold and each path of the host, stay well under a gigabyte.
-enum { CACHE_MULTIPLE = 2, MOST_ROTATION_BYTES = 112 << 20, MOST_OPERAND_BYTES = 176 << 20 };
+// There is a set of copies for each hold of qtune's and each path of the host.
+enum { CACHE_MULTIPLE = 2, SETS_OF_COPIES = 5, MOST_OPERAND_BYTES = 176 << 20 };
 enum { SMALL_BATCH_ELEMENTS = 8 << 20, LARGE_BATCH_ELEMENTS = 3 << 20 };
 static const double LIMIT_SECONDS = 0.2;
 
@@ -28,7 +34,8 @@ struct tuning {
     int threads[QT_MAX_LIST], thread_count; // the likeliest first
     struct qt_cases cases;
     struct qt_tally tally;
-    double start, effort, effort_done;
+    double start, aim; // of qt_now(); the races are paced to end at the second
+    double effort, effort_done;
     bool warned_of_load;
 };
 
@@ -55,9 +62,9 @@ static struct qt_trial trial_of(const struct tuning *t, const struct qt_case *c)
 }
 
 static void list_cases(struct tuning *t) {
-    for (int i = 0; i < t->targets->count; i++)
-        qt_add_cases(&t->cases, &t->targets->at[i], &t->options->batches, t->threads,
-                     t->thread_count);
+    for (const struct qt_target *at = t->targets->at; at < t->targets->at + t->targets->count; at++)
+        qt_add_cases(&t->cases, at, &t->options->batches, t->threads, t->thread_count,
+                     t->options->threads.count);
     for (struct qt_case *c = t->cases.at; c < t->cases.at + t->cases.count; c++) {
         const struct qt_trial trial = trial_of(t, c);
         if (qt_operand_bytes(&trial) > MOST_OPERAND_BYTES) {
@@ -67,9 +74,11 @@ static void list_cases(struct tuning *t) {
             c->done = true;
             continue;
         }
-        c->done = !t->options->own[FLAG_FORCE] && qt_is_stored(&t->db, c);
-        t->tally.kept += c->done;
-        t->tally.missing += !c->done;
+        const struct qt_race *race = qt_race_of(qt_planner_races(t->db.before), c);
+        c->stored = !t->options->own[FLAG_FORCE] && qt_is_stored(&t->db, c);
+        c->done = c->stored && !(race && qt_is_doubtful(race));
+        t->tally.kept += c->stored;
+        t->tally.missing += !c->stored;
         t->effort += c->done ? 0 : qt_effort(c->n);
     }
 }
@@ -86,17 +95,25 @@ static enum qt_outcome run_case(void *context, const struct qt_case *c, double a
     show_progress(t, c);
     const struct qt_trial trial = trial_of(t, c);
     struct qt_results results = qt_candidates_of(&t->db, c);
-    enum qt_outcome outcome = qt_harness_measure(t->harness, &trial, &results, allowance);
+    const double effort = qt_effort(c->n);
+    const double paced = (t->aim - qt_now()) * effort / fmax(t->effort - t->effort_done, effort);
+    allowance = fmin(allowance, fmax(paced, LEAST_SECONDS * effort));
+    enum qt_outcome outcome =
+        qt_harness_measure(t->harness, &trial, &results, FIRST_RACE_SHARE * allowance);
+    const struct qt_race *before = qt_race_of(qt_planner_races(t->db.before), c);
+    if (outcome == QT_OUTCOME_DONE)
+        outcome = qt_race_again(t->harness, &c->target->shape, &trial, &results,
+                                before && before->implausible, (1 - FIRST_RACE_SHARE) * allowance);
     if (outcome == QT_OUTCOME_DONE && !qt_store_race(&t->db, c, &results))
         outcome = QT_OUTCOME_ERROR;
     free(results.at);
     if (outcome == QT_OUTCOME_DONE) {
         t->tally.measured++;
-        t->tally.missing--;
-        t->effort_done += qt_effort(c->n);
+        --*(c->stored ? &t->tally.kept : &t->tally.missing);
+        t->effort_done += effort;
     }
     if (!t->warned_of_load && qt_harness_is_busy(t->harness)) {
-        qt_note("the machine is busy, so choices are less certain; --force tunes again");
+        qt_note("the machine is busy, so most choices will keep their defaults");
         t->warned_of_load = true;
     }
     return outcome;
@@ -147,7 +164,7 @@ static enum qt_outcome measure_limits(struct tuning *t) {
 }
 
 static enum qt_outcome run_cases(struct tuning *t) {
-    enum qt_outcome outcome = t->tally.missing ? measure_limits(t) : QT_OUTCOME_DONE;
+    enum qt_outcome outcome = t->effort ? measure_limits(t) : QT_OUTCOME_DONE;
     const struct qt_case *const end = t->cases.at + t->cases.count;
     for (struct qt_case *first = t->cases.at; first < end && outcome == QT_OUTCOME_DONE;) {
         int count = 1;
@@ -167,6 +184,10 @@ static int summarize(struct tuning *t) {
     struct qt_planner *planner = qt_harness_planner(t->harness, true);
     const struct qt_advisor advisor = {t->targets, qt_plan_targets(planner, t->targets),
                                        &t->options->batches, t->threads, t->thread_count};
+    for (const struct qt_case *c = t->cases.at; c < t->cases.at + t->cases.count; c++) {
+        const struct qt_race *race = qt_race_of(qt_planner_races(planner), c);
+        t->tally.doubtful += race && qt_is_doubtful(race);
+    }
     int status = QT_EXIT_DONE;
     if (qt_planner_status(planner)->fault)
         status = qt_error("%s", qt_planner_status(planner)->cause.text);
@@ -203,10 +224,13 @@ static int tune_targets(const struct qt_options *options, const struct qt_target
     if (!t.harness)
         return QT_EXIT_FAILED;
     t.harness->deadline = start + (options->budget ? options->budget : DEFAULT_SECONDS);
-    t.sampling =
-        (struct qt_sampling){SMALL_BATCH_ELEMENTS, LARGE_BATCH_ELEMENTS,
-                             .rotation_bytes = qt_rotation_bytes(
-                                 &t.harness->machine, CACHE_MULTIPLE, MOST_ROTATION_BYTES)};
+    t.aim = start + (options->budget        ? 0.9 * options->budget
+                     : options->model_count ? MODEL_SECONDS
+                                            : COMMON_SHAPES_SECONDS);
+    t.sampling = (struct qt_sampling){
+        SMALL_BATCH_ELEMENTS, LARGE_BATCH_ELEMENTS,
+        .rotation_bytes = qt_rotation_bytes(&t.harness->machine, CACHE_MULTIPLE, SETS_OF_COPIES,
+                                            qt_available_memory(""))};
     const int status = qt_tuning_db_open(&t.db, t.harness, options->own[FLAG_FORCE])
                            ? run_tuning(&t)
                            : QT_EXIT_FAILED;
@@ -227,7 +251,8 @@ static void say_nothing_to_tune(const struct qt_options *options,
 
 static int tune(const struct qt_options *options) {
     const double start = qt_now();
-    if (!options->model_count == !options->own[FLAG_ALL])
+    const bool names_cases = options->given & (QT_FLAG_FORMAT | QT_FLAG_SHAPE);
+    if (options->own[FLAG_ALL] ? options->model_count : !options->model_count && !names_cases)
         return qt_usage_error("give either --model FILE or --all, or a command; try --help");
     struct qt_targets targets;
     int status = qt_targets_read(options, INT_MAX, &targets);
@@ -242,10 +267,11 @@ static int tune(const struct qt_options *options) {
 
 const struct qt_command qt_tune_command = {
     .name = "tuning",
-    .usage = "--model FILE | --all",
+    .usage = "--model FILE | --all | --format LIST --shape LIST",
     .summary = "Measures kernel variants on this CPU and stores the results for llama.cpp to use.",
     .details =
-        "Tuning takes up to two minutes. A second run measures only what is missing or stale.",
+        "Tuning takes up to two minutes. A second run measures only what is missing or stale, or\n"
+        "was measured on a busy machine.",
     .flags = QT_FLAG_MODEL | QT_FLAG_OPERATION | QT_FLAG_FORMAT | QT_FLAG_SHAPE | QT_FLAG_BATCH |
              QT_FLAG_THREADS | QT_FLAG_BUDGET,
     .own = {[FLAG_ALL] = {"all", NULL, "tune every format, on common shapes or on --shape"},

@@ -1,0 +1,91 @@
+#include "tuner/tune/second.h"
+
+#include <stdlib.h>
+
+// These return NULL where the race has no such time.
+
+static struct qt_result *timed(const struct qt_results *results,
+                               const struct qt_candidate *candidate) {
+    for (struct qt_result *at = results->at; at < results->at + results->count; at++)
+        if (at->subject.candidate == candidate && at->seconds)
+            return at;
+    return NULL;
+}
+
+static struct qt_result *fastest_in(const struct qt_results *results, enum qt_hold hold) {
+    struct qt_result *best = NULL;
+    for (struct qt_result *at = results->at; at < results->at + results->count; at++)
+        if (at->subject.candidate->hold == hold && at->seconds &&
+            (!best || at->seconds < best->seconds))
+            best = at;
+    return best;
+}
+
+static struct qt_result *default_in(const struct qt_harness *harness, const struct qt_shape *shape,
+                                    int n, const struct qt_results *results, enum qt_hold hold) {
+    const struct qt_operation *operation = shape->operation;
+    struct qt_result *handoff = timed(results, qt_handoff_of(operation, QT_HOLD_NATIVE));
+    if (hold == QT_HOLD_HOST)
+        return NULL;
+    const struct qt_candidate *variant =
+        operation->default_variant(shape, hold, n, harness->settings.allowed, handoff != NULL);
+    return variant ? timed(results, variant) : handoff;
+}
+
+// Until the second race, `kept` marks those who take part in it.
+static void enter_if_it_wins(struct qt_result *challenger, struct qt_result *incumbent) {
+    if (!challenger || !incumbent)
+        return;
+    const double noise =
+        qt_noise_between(qt_standard_error(challenger->spread, challenger->samples),
+                         qt_standard_error(incumbent->spread, incumbent->samples));
+    if (challenger->seconds * (1 + noise) < incumbent->seconds)
+        challenger->kept = incumbent->kept = true;
+}
+
+static void find_contenders(const struct qt_harness *harness, const struct qt_shape *shape, int n,
+                            const struct qt_results *results) {
+    const struct qt_operation *operation = shape->operation;
+    const enum qt_hold usual_hold = qt_has_weights(operation)
+                                        ? operation->default_hold(shape, harness->settings.allowed)
+                                        : QT_HOLD_NATIVE;
+    struct qt_result *usual = default_in(harness, shape, n, results, usual_hold);
+    for (enum qt_hold hold = 0; hold < QT_HOLD_COUNT; hold++) {
+        struct qt_result *best = fastest_in(results, hold);
+        struct qt_result *own_default = default_in(harness, shape, n, results, hold);
+        enter_if_it_wins(best, own_default);
+        enter_if_it_wins(best, usual);
+        enter_if_it_wins(own_default, usual);
+        for (struct qt_result *at = results->at; best && at < results->at + results->count; at++)
+            at->kept |=
+                qt_runs_in_ggml(&at->subject) && at->seconds > QT_MOST_LIKELY_GAIN * best->seconds;
+    }
+    // A path that stands for the host's plain one gets its time from that.
+    struct qt_result *plain = timed(results, qt_handoff_of(operation, QT_HOLD_NATIVE));
+    struct qt_result *other = timed(results, qt_handoff_of(operation, QT_HOLD_HOST));
+    if (plain && other && other->as_plain)
+        plain->kept = other->kept = plain->kept || other->kept;
+}
+
+enum qt_outcome qt_race_again(struct qt_harness *harness, const struct qt_shape *shape,
+                              const struct qt_trial *trial, struct qt_results *results, bool all,
+                              double allowance) {
+    find_contenders(harness, shape, trial->n, results);
+    struct qt_results second = {.patient = true};
+    for (const struct qt_result *at = results->at; at < results->at + results->count; at++)
+        if (at->seconds && (all || at->kept))
+            qt_results_add(&second, at->subject)->kept = true;
+    const enum qt_outcome outcome = qt_harness_measure(harness, trial, &second, allowance);
+    for (const struct qt_result *at = second.at; at < second.at + second.count; at++) {
+        struct qt_result *first = qt_results_find(results, at->subject);
+        if (*at->failure)
+            *first = *at;
+        first->second_seconds = at->quiet ? at->seconds : 0;
+    }
+    if (qt_disturbed_share(&second) > qt_disturbed_share(results)) {
+        results->samples = second.samples;
+        results->disturbed_samples = second.disturbed_samples;
+    }
+    free(second.at);
+    return outcome;
+}
