@@ -57,9 +57,11 @@ def test_every_vector_variant_was_verified_and_timed(database, variants):
 
 
 def test_each_variant_is_dispatched_when_its_rows_win(database, variants):
+    query(database, "UPDATE race SET busy = 0")
     for winner in sorted(variants):
         edit = "UPDATE time SET spread = 0, seconds = IIF(candidate = ?, 0.001, 0.01)"
         query(database, edit, winner)
+        query(database, "UPDATE time SET second_seconds = seconds")
         cases = "SELECT dimensions FROM race JOIN time ON race = id WHERE candidate = ?"
         case = dict(part.split("=") for part in query(database, cases, winner)[0][0].split())
         arguments = [case[name] for name in ("format", "m", "k", "n")]
