@@ -26,6 +26,7 @@ struct qt_job {
     // Weights that a later job needs. A multiply may prefetch this many lines per 32 of its depth.
     const uint8_t *ahead;
     int ahead_lines;
+    int stream_ahead; // bytes; for a kernel that prefetches the tile that it is reading
 
     // For a kernel that reads native weights itself, tiles[0] is the first of `rows` rows.
     int rows;
@@ -38,6 +39,20 @@ typedef void qt_quantize_fn(const struct qt_format *f, const float *const *x, in
                             int depth, void *out);
 typedef void qt_job_fn(const struct qt_job *job);
 
+// Where each column lies in a superblock of a tile of activations, so that it can be copied to
+// another tile. The superblock starts with bundles of columns, in which each column has one lane:
+//
+//     | column 0: lane_bytes | column 1 | column 0 | column 1 | ... | column 2 | column 3 | ...
+//     |<---------------------- a bundle of 2 columns -------------->|
+struct qt_bundles {
+    int columns, lane_bytes, bytes;
+};
+
+// For columns that simply follow one another.
+QT_INLINE struct qt_bundles qt_unbundled(size_t column_bytes) {
+    return (struct qt_bundles){1, (int)column_bytes, (int)column_bytes};
+}
+
 struct qt_kernel {
     int rows;    // of an output tile: 16, 32, 48 or 64
     int columns; // of an output tile
@@ -46,12 +61,13 @@ struct qt_kernel {
     size_t activation_bytes; // per superblock of a whole tile of columns; a multiple of 64
     // Kernels with the same quantize, columns and key can read each other's activations.
     uint32_t activation_key;
+    struct qt_bundles bundles; // all zeros: a column is quantized again for each tile that has it
 
     qt_job_fn *unpack;  // tiles to panel; NULL if multiply reads the tiles themselves
     size_t panel_bytes; // per superblock of all rows; a multiple of 64
     bool reads_rows;    // `unpack` takes native rows, which are then not transcoded for it
 
-    // Without a panel, a job is always `first` and spans the whole of k.
+    // Without a panel, a job is always `first`.
     qt_job_fn *multiply;
 };
 

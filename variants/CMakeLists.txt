@@ -1,5 +1,5 @@
 add_library(qt_variant_code OBJECT
-  operation.c random/random.c revision/revision.c threads/team.c threads/workspace.c)
+  operation.c random/random.c revision/revision.c threads/seating.c threads/team.c threads/workspace.c)
 target_compile_options(qt_variant_code PRIVATE ${QTUNE_HASHABLE_CODE})
 
 add_subdirectory(permission)

@@ -251,6 +251,7 @@ static bool describe_gemv(const struct qt_format *f, int columns, struct qt_kern
                            .quantize = columns == 1 ? quantize_one_column : quantize_four_columns,
                            .activation_bytes = columns * qt_gemv_column_bytes(ORDER),
                            .activation_key = f->id,
+                           .bundles = qt_unbundled(qt_gemv_column_bytes(ORDER)),
                            .multiply = columns == 1 ? multiply_one_column : multiply_four_columns};
     return true;
 }

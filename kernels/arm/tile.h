@@ -290,14 +290,17 @@ static bool describe(const struct qt_format *f, bool deep, int columns, qt_quant
     if (!multiplies[id])
         return false;
     const struct qt_arm_scheme scheme = qt_schemes[id];
-    *out = (struct qt_kernel){.rows = QT_TILE_ROWS,
-                              .columns = columns,
-                              .quantize = quantize,
-                              .activation_bytes = qt_bundles_bytes(ORDER, scheme, columns),
-                              .activation_key = f->activation_block << 8 | scheme.min_span,
-                              .unpack = deep ? unpack_deep : unpack_standard,
-                              .panel_bytes = qt_panel_layout_of(ORDER, scheme).bytes,
-                              .multiply = multiplies[id]};
+    const int together = qt_bundle_columns(ORDER);
+    *out = (struct qt_kernel){
+        .rows = QT_TILE_ROWS,
+        .columns = columns,
+        .quantize = quantize,
+        .activation_bytes = qt_bundles_bytes(ORDER, scheme, columns),
+        .activation_key = f->activation_block << 8 | scheme.min_span,
+        .bundles = {together, 16 / together, qt_bundle_layout_of(ORDER, scheme).bytes},
+        .unpack = deep ? unpack_deep : unpack_standard,
+        .panel_bytes = qt_panel_layout_of(ORDER, scheme).bytes,
+        .multiply = multiplies[id]};
     return true;
 }
 

@@ -164,6 +164,7 @@ static struct qt_kernel kernel_around(const struct qt_format *f, qt_job_fn *mult
                               .quantize = quantize,
                               .activation_bytes = COLUMNS * sizeof(struct column_superblock),
                               .activation_key = f->activation_block,
+                              .bundles = qt_unbundled(sizeof(struct column_superblock)),
                               .multiply = multiply};
 }
 

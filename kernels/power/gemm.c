@@ -91,6 +91,7 @@ static bool describe(const struct qt_format *f, enum qt_layout layout, bool deep
         .quantize = deep ? qt_mma_quantize_deep : qt_mma_quantize_standard,
         .activation_bytes = lines * QT_COLUMN_LINE,
         .activation_key = f->activation_block * QT_POWER_SCHEME_COUNT + s->id,
+        .bundles = {QT_PANEL_COLUMNS, 4, (int)lines * QT_COLUMN_LINE},
         .unpack = qt_mma_unpacker(f, layout, deep),
         .panel_bytes = lines * QT_LINE,
         .multiply = instances[s->id][schedule],

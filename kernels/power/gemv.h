@@ -225,6 +225,8 @@ static inline bool qt_gemv_kernel(struct qt_gemv g, qt_job_fn *multiply, struct 
         .activation_bytes = QT_GEMV_LINES * qt_gemv_line_bytes(g),
         .activation_key =
             qt_group_of(f) << 20 | f->activation_block << 9 | f->offset << 1 | f->has_min,
+        .bundles = {g.columns, qt_gemv_line_bytes(g) / g.columns,
+                    QT_GEMV_LINES * qt_gemv_line_bytes(g)},
         .multiply = multiply,
     };
     if (qt_gemv_spread(g) > 1)

@@ -29,6 +29,7 @@ QT_INLINE struct qt_kernel describe(const struct qt_format *f, const struct inst
                               .activation_bytes = instance->columns * qt_column_bytes(s),
                               .activation_key =
                                   starts << 8 | s.min_group << 1 | s.span / QT_SUPERBLOCK,
+                              .bundles = qt_unbundled(qt_column_bytes(s)),
                               .multiply = instance->multiply};
 }
 

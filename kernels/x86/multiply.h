@@ -9,10 +9,7 @@
 
 #include "kernels/x86/weights.h"
 
-enum {
-    MAX_REGISTERS = 16,  // of one stage
-    STREAM_AHEAD = 8192, // bytes; with 4096, a GEMV reads memory a tenth slower
-};
+enum { MAX_REGISTERS = 16 }; // of one stage
 
 // The state of one output tile. It only points at the arrays of registers: with them inside, the
 // compiler would not see that its other fields are constants until after it has unrolled the loops.
@@ -213,7 +210,7 @@ QT_INLINE void multiply(const struct qt_job *job, const struct qt_format *f, enu
     // A GEMV over single tiles reads memory in order, so it prefetches without the job's `ahead`.
     const bool streams = !unpacked && rows == QT_TILE_ROWS;
     const int depth = job->depth, ahead_lines = streams ? 0 : job->ahead_lines;
-    const uint8_t *ahead = job->ahead;
+    const uint8_t *ahead = streams ? tiles[0] + job->stream_ahead : job->ahead;
     vfloats *sums = (vfloats *)job->sums;
     if (job->first) {
         EACH_REGISTER (t) {
@@ -236,7 +233,7 @@ QT_INLINE void multiply(const struct qt_job *job, const struct qt_format *f, enu
             size_t unit = first;
             do {
                 if (streams)
-                    prefetch(tiles[0] + t->w.offset + STREAM_AHEAD, tile_superblock_bytes, unit);
+                    prefetch(ahead + t->w.offset, tile_superblock_bytes, unit);
                 for (int line = 0; line < ahead_lines; line++, ahead += QT_LINE)
                     __builtin_prefetch(ahead, 0, 2);
                 if (unpacked) // a column block's activations outgrow the second-level cache

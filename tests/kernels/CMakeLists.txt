@@ -19,6 +19,7 @@ target_link_libraries(test_driver PRIVATE kernel_harness)
 if(CMAKE_CROSSCOMPILING) # only what depends on the kernels
   add_test(NAME driver_keys COMMAND test_driver * * kernels_with_one_key*)
   add_test(NAME driver_scratch COMMAND test_driver * * scratch*)
+  add_test(NAME driver_bundles COMMAND test_driver * * columns_are_copied*)
 else()
   add_test(NAME driver COMMAND test_driver)
   set_tests_properties(driver PROPERTIES TIMEOUT 900)

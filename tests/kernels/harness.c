@@ -190,7 +190,8 @@ static void run_and_check(struct trial *t, const struct qt_matmul_variant *varia
                                        .y = t->y + first * t->y_stride,
                                        .x_stride = t->x_stride,
                                        .y_stride = t->y_stride};
-    const struct qt_matmul_problem problem = {t->format, rows, t->k, t->row_stride, &product, 1, 0};
+    const struct qt_matmul_problem problem = {t->format,     rows,     t->k,
+                                              t->row_stride, &product, .product_count = 1};
     memset(t->y, UNTOUCHED, y_bytes(t));
     run_on_threads(variant, &problem, the_workspace(), threads);
     check_outputs(t, rows, first);

@@ -4,6 +4,9 @@
 
 #include "kernels/bytes.h"
 #include "tests/support/unit.h"
+#include "variants/matmul/parameters.h"
+
+const struct qt_parameters smallest_portions = {{[QT_PORTION_WEIGHTS] = 1}};
 
 struct routing dense_routing(int n) {
     struct routing routing = {.products = 1, .n = {n}};
@@ -63,8 +66,16 @@ void run_routed(struct trial *t, const struct routing *routing, struct routed_ru
                                           .x_offsets = x_offsets + at,
                                           .y_offsets = y_offsets + at};
     }
-    const struct qt_matmul_problem problem = {
-        t->format, run.m, t->k, t->row_stride, products, routing->products, run.tag};
+    struct qt_matmul_problem problem = {t->format,
+                                        run.m,
+                                        t->k,
+                                        t->row_stride,
+                                        products,
+                                        routing->products,
+                                        .activation_tag = run.tag,
+                                        .parameters = &smallest_portions};
+    if (!run.hides_sources)
+        problem.sources = (struct qt_sources){products->x, t->n, t->x_stride};
     run_on_threads(run.variant, &problem, run.workspace, run.threads);
     check_outputs(t, routing, &run, products);
     guarded_free(y, y_bytes);

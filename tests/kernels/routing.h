@@ -18,8 +18,12 @@ struct routed_run {
     struct qt_workspace *workspace;
     int m, threads;
     uint64_t tag;
-    const float *x; // if not NULL, read in place of the trial's; the results must be the same
+    const float *x;     // if not NULL, read in place of the trial's; the results must be the same
+    bool hides_sources; // the problem does not say that its products share their columns
 };
+
+// With these, threads share a tiny product as they would a large one: piece by piece.
+extern const struct qt_parameters smallest_portions;
 
 // One product of the first n columns.
 struct routing dense_routing(int n);

@@ -61,7 +61,7 @@ static struct trial expected_trial(const struct subject *s, int m, int n, int k)
 
 static void run(struct subject *s, struct trial *t, const struct routing *routing, int m,
                 int threads, uint64_t tag) {
-    run_routed(t, routing, (struct routed_run){&s->variant, s->workspace, m, threads, tag, NULL});
+    run_routed(t, routing, (struct routed_run){&s->variant, s->workspace, m, threads, .tag = tag});
 }
 
 // Few tokens, so that experts and neighbouring columns often have the same one.
@@ -88,6 +88,45 @@ TEST_EACH_VARIANT(experts_gather_and_scatter_their_columns) {
     trial_free(&t);
 }
 
+// Expert p has p + 1 columns, so tiles are filled to every width, from every place in the sources.
+static struct routing staircase_routing(int experts, int tokens) {
+    struct routing routing = {.products = experts};
+    for (int p = 0, at = 0; p < experts; p++) {
+        routing.n[p] = p + 1;
+        for (int c = 0; c <= p; c++, at++)
+            routing.columns[at] = (3 * at + p) % tokens;
+    }
+    return routing;
+}
+
+TEST_EACH_VARIANT(experts_with_columns_of_their_own_quantize_them_by_the_block) {
+    struct trial t = expected_trial(s, 2 * EXPERT_ROWS, 7, s->block);
+    const struct routing routing = staircase_routing(5, 7);
+    for (int threads = 1; threads <= 5; threads += 2)
+        run_routed(
+            &t, &routing,
+            (struct routed_run){&s->variant, s->workspace, 33, threads, .hides_sources = true});
+    trial_free(&t);
+}
+
+// Each kernel says where its columns lie, and that differs from format to format.
+static void columns_are_copied_whole_from_tile_to_tile(void **state) {
+    (void)state;
+    enum { TOKENS = 10 };
+    const struct routing routing = staircase_routing(TOKENS - 1, TOKENS);
+    struct qt_workspace *workspace = qt_workspace_new();
+    for (int format = -1; (format = next_format(format)) >= 0;) {
+        struct trial t = trial_new(format, 1, TOKENS, QT_SUPERBLOCK + qt_formats[format].block);
+        trial_expect(&t);
+        const struct qt_matmul_variant *v;
+        for (int i = 0; (v = next_variant(format, &i));)
+            if (v->kernels[format].bundles.columns)
+                run_routed(&t, &routing, (struct routed_run){v, workspace, 1, .threads = 1});
+        trial_free(&t);
+    }
+    qt_workspace_free(workspace);
+}
+
 TEST_EACH_VARIANT(a_column_that_one_product_repeats_stays_where_the_next_run_looks) {
     const int m = 8 * s->kernel->rows; // enough that the columns are not cut
     struct trial t = expected_trial(s, m, 2, s->block);
@@ -97,7 +136,7 @@ TEST_EACH_VARIANT(a_column_that_one_product_repeats_stays_where_the_next_run_loo
     trial_free(&t);
 }
 
-TEST_EACH_VARIANT(more_experts_than_a_round_holds) {
+TEST_EACH_VARIANT(hundreds_of_experts) {
     struct trial t = expected_trial(s, 2 * EXPERT_ROWS, 3, s->block);
     struct routing routing = {.products = MAX_PRODUCTS};
     for (int p = 0; p < routing.products; p++) {
@@ -206,6 +245,21 @@ TEST_EACH_VARIANT(the_experts_of_one_token_share_its_quantized_column) {
     trial_free(&t);
 }
 
+TEST_EACH_VARIANT(a_prompt_s_tokens_are_quantized_once_for_all_experts_of_gate_and_up) {
+    if (!s->kernel->bundles.columns)
+        return;
+    enum { TOKENS = 5, EXPERTS = 200 }; // with more columns than a round holds
+    struct trial t = expected_trial(s, 1, TOKENS, s->block);
+    struct routing routing = {.products = EXPERTS};
+    for (int p = 0; p < EXPERTS; p++)
+        routing.n[p] = 3;
+    for (int at = 0; at < 3 * EXPERTS; at++)
+        routing.columns[at] = at % TOKENS;
+    assert_int_equal(count(s, &t, &routing, 1, 3, 1), TOKENS);
+    assert_int_equal(count(s, &t, &routing, 1, 3, 1), 0);
+    trial_free(&t);
+}
+
 static bool claim_the_same_activations(const struct qt_kernel *a, const struct qt_kernel *b) {
     return a->quantize == b->quantize && a->columns == b->columns &&
            a->activation_key == b->activation_key;
@@ -245,9 +299,9 @@ static void kernels_with_one_key_read_each_other_s_activations(void **state) {
             const uint64_t tag = 1 + format + (uint64_t)i * QT_FORMAT_COUNT;
             assert_true(qt_matmul_reserve(workspace, v, format, K, 1));
             run_routed(&trials[other], &routing,
-                       (struct routed_run){first, workspace, 2, 1, tag, NULL});
+                       (struct routed_run){first, workspace, 2, 1, .tag = tag});
             run_routed(&trials[format], &routing,
-                       (struct routed_run){v, workspace, 2, 1, tag, spoilt});
+                       (struct routed_run){v, workspace, 2, 1, tag, .x = spoilt});
         }
     }
     qt_workspace_free(workspace);
@@ -264,7 +318,7 @@ static void scratch_is_bounded(void **state) {
             for (int64_t k = QT_SUPERBLOCK; k <= QT_MAX_DEPTH; k *= 2) {
                 const struct qt_matmul_scratch s = qt_matmul_scratch_of(v, format, k);
                 assert_in_range(s.tile_bytes, 1, k * v->kernels[format].columns * 8);
-                assert_in_range(s.tiles * s.tile_bytes, s.tile_bytes, s.tile_bytes + (12 << 20));
+                assert_in_range(s.shared_bytes, s.tiles * s.tile_bytes, s.tile_bytes + (13 << 20));
                 assert_in_range(s.own_bytes, s.tile_bytes, s.tile_bytes + (2 << 20));
             }
         }
@@ -277,13 +331,17 @@ static struct {
 } team;
 static _Thread_local bool stalled;
 
-// The first thread to get here stands still until all the others have returned.
+static void wait_for_the_others_to_return(void) {
+    int naps = 300 * 1000; // minutes: reached only if the others wait for this thread
+    while (team.threads_at_work > 1 && naps-- > 0)
+        nanosleep(&(struct timespec){0, 1000 * 1000}, NULL);
+    team.gave_up = team.threads_at_work > 1;
+}
+
+// The first thread to get here stands still.
 static void stall_and_multiply(const struct qt_job *job) {
     if (team.tiles++ == 0) {
-        int naps = 300 * 1000; // minutes: reached only if the others wait for this thread
-        while (team.threads_at_work > 1 && naps-- > 0)
-            nanosleep(&(struct timespec){0, 1000 * 1000}, NULL);
-        team.gave_up = team.threads_at_work > 1;
+        wait_for_the_others_to_return();
         stalled = true;
     }
     team.tiles_of_the_stalled += stalled;
@@ -296,7 +354,9 @@ static void drive_and_sign_off(const struct qt_matmul_variant *variant,
                                const struct qt_matmul_problem *problem,
                                struct qt_workspace *workspace, int ith, int nth) {
     stalled = false;
-    real_run(variant, problem, workspace, ith, nth);
+    struct qt_matmul_problem as_if_large = *problem;
+    as_if_large.parameters = &smallest_portions;
+    real_run(variant, &as_if_large, workspace, ith, nth);
     team.threads_at_work--;
 }
 
@@ -320,18 +380,40 @@ TEST_EACH_VARIANT(the_others_take_over_from_a_stalled_thread) {
     }
 }
 
+static void come_late(const struct qt_matmul_variant *variant,
+                      const struct qt_matmul_problem *problem, struct qt_workspace *workspace,
+                      int ith, int nth) {
+    if (ith == 1)
+        wait_for_the_others_to_return();
+    drive_and_sign_off(variant, problem, workspace, ith, nth);
+}
+
+TEST_EACH_VARIANT(nobody_waits_for_a_late_thread_to_quantize) {
+    real_run = s->variant.run;
+    s->variant.run = come_late;
+    struct trial t = expected_trial(s, 1, 6 * s->kernel->columns, s->block);
+    team.threads_at_work = 3;
+    trial_run(&t, &s->variant, 3);
+    assert_false(team.gave_up);
+    trial_free(&t);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(experts_gather_and_scatter_their_columns),
+        cmocka_unit_test(experts_with_columns_of_their_own_quantize_them_by_the_block),
+        cmocka_unit_test(columns_are_copied_whole_from_tile_to_tile),
         cmocka_unit_test(a_column_that_one_product_repeats_stays_where_the_next_run_looks),
-        cmocka_unit_test(more_experts_than_a_round_holds),
+        cmocka_unit_test(hundreds_of_experts),
         cmocka_unit_test(more_columns_than_a_round_holds),
         cmocka_unit_test(short_rounds_of_several_panels_and_stacks),
         cmocka_unit_test(activations_are_quantized_once_for_a_tag_and_no_longer),
         cmocka_unit_test(the_experts_of_one_token_share_its_quantized_column),
+        cmocka_unit_test(a_prompt_s_tokens_are_quantized_once_for_all_experts_of_gate_and_up),
         cmocka_unit_test(kernels_with_one_key_read_each_other_s_activations),
         cmocka_unit_test(scratch_is_bounded),
         cmocka_unit_test(the_others_take_over_from_a_stalled_thread),
+        cmocka_unit_test(nobody_waits_for_a_late_thread_to_quantize),
     };
     if (!select_from_arguments(argc, argv, tests, QT_COUNT(tests)))
         return 1;

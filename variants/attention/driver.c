@@ -217,13 +217,12 @@ void qt_attention_run(const struct qt_attention_variant *variant,
         .next = &own->tiles[1],
         .block_number = -1,
     };
-    int victim = 0;
-    for (int64_t piece;
-         (piece = qt_take_piece(workspace, division.pieces, ith, nth, &victim)) >= 0;)
+    struct qt_share share = qt_share_out(workspace, division.pieces, ith, nth);
+    for (int64_t piece; (piece = qt_take_piece(&share)) >= 0;)
         run_piece(&worker, piece);
     if (division.splits > 1) {
         qt_barrier(workspace, nth);
         merge_splits(&worker.block, ith, nth);
     }
-    qt_leave(workspace, nth, &(struct qt_leftover){0});
+    qt_leave(workspace, ith, nth, &(struct qt_leftover){0});
 }

@@ -1,160 +1,98 @@
-// Cuts a problem into rounds of columns, quantizes them, and shares out the pieces.
+// Has a problem's columns quantized, and multiplies the pieces that fall to this thread.
 //
 // An output's bits depend only on the kernel and its depth, never on which thread computes it or
 // how rows and columns were cut.
 #include "variants/matmul/driver.h"
 
-#include <string.h>
+#include "variants/matmul/columns.h"
 
-enum {
-    MAX_BLOCKS = 256,
-    PIECES_PER_THREAD = 8, // so that a slow core holds up the rest by little
-    QUANTIZE_DEPTH = 1024,
-    // So few columns are quantized by every thread for itself, which is quicker than a barrier.
-    OWN_COLUMNS = 2,
-};
-
-struct round {
-    struct qt_column_block blocks[MAX_BLOCKS];
-    int count, tiles;
-};
-
-struct position {
-    int product;
-    int64_t column;
-};
-
-// The experts of one token all read the same column, and so share its quantized form. The blocks
-// of one product never do: a later run with the same tag may cut them differently, and must still
-// find each column in its place.
-static bool repeats(const struct qt_column_block *block, const struct qt_column_block *before) {
-    return block->product != before->product && block->columns == 1 && before->columns == 1 &&
-           qt_input_column(block->product, block->first) ==
-               qt_input_column(before->product, before->first);
-}
-
-// Fills a round from `at` on, and returns whether columns are left after it.
-static bool next_round(const struct qt_pass *pass, int64_t block_tiles, struct position *at,
-                       struct round *round) {
-    const int width = pass->kernel->columns;
-    round->count = round->tiles = 0;
-    while (at->product < pass->problem->product_count) {
-        const struct qt_product *product = &pass->problem->products[at->product];
-        if (at->column == product->n) {
-            *at = (struct position){at->product + 1, 0};
-            continue;
-        }
-        const int64_t wanted = QT_MIN(QT_DIV_UP(product->n - at->column, width), block_tiles);
-        const int tiles = (int)QT_MIN(wanted, pass->scratch.tiles);
-        if (round->count == MAX_BLOCKS || round->tiles + tiles > pass->scratch.tiles)
-            return true;
-        struct qt_column_block *block = &round->blocks[round->count++];
-        *block =
-            (struct qt_column_block){.product = product,
-                                     .first = at->column,
-                                     .columns = (int)QT_MIN(product->n - at->column, tiles * width),
-                                     .tile = round->tiles};
-        block->shares = round->count > 1 && repeats(block, block - 1);
-        if (block->shares)
-            block->tile = block[-1].tile;
-        else
-            round->tiles += tiles;
-        at->column += block->columns;
-    }
-    return false;
-}
-
-static void quantize_round(const struct qt_pass *pass, const struct round *round, int ith,
-                           int nth) {
+// What the scratch holds after a run that has quantized all of its columns at once.
+static struct qt_leftover leftover_of(const struct qt_pass *pass) {
     const struct qt_kernel *kernel = pass->kernel;
-    const int64_t k = pass->problem->k, chunks = QT_DIV_UP(k, QUANTIZE_DEPTH);
-    const int64_t total = round->tiles * chunks;
-    const struct qt_column_block *block = round->blocks;
-    for (int64_t job = total * ith / nth; job < total * (ith + 1) / nth; job++) {
-        const int tile = (int)(job / chunks);
-        const int64_t start = job % chunks * QUANTIZE_DEPTH;
-        while ((tile - block->tile) * kernel->columns >= block->columns)
-            block++;
-        const int first = (tile - block->tile) * kernel->columns;
-        const int columns = QT_MIN(block->columns - first, kernel->columns);
-        const float *x[QT_MAX_COLUMNS];
-        for (int c = 0; c < columns; c++)
-            x[c] = qt_input_column(block->product, block->first + first + c) + start;
-        kernel->quantize(&qt_formats[pass->problem->format], x, columns,
-                         (int)QT_MIN(k - start, QUANTIZE_DEPTH),
-                         pass->activations + tile * pass->scratch.tile_bytes +
-                             start / QT_SUPERBLOCK * kernel->activation_bytes);
-    }
+    return (struct qt_leftover){.tag = pass->problem->activation_tag,
+                                .form = {(uintptr_t)kernel->quantize, pass->problem->k,
+                                         kernel->activation_key, kernel->columns,
+                                         pass->schedule.nth, pass->schedule.supply}};
 }
 
-static void multiply_round(const struct qt_pass *pass, const struct round *round, int piece_rows,
-                           struct qt_workspace *workspace, int ith, int nth) {
-    const int64_t m = pass->problem->m, per_block = QT_DIV_UP(m, piece_rows);
-    int victim = 0;
-    for (int64_t piece;
-         (piece = qt_take_piece(workspace, per_block * round->count, ith, nth, &victim)) >= 0;) {
-        const int64_t row = piece % per_block * piece_rows;
-        qt_multiply_piece(pass, &round->blocks[piece / per_block], row,
-                          (int)QT_MIN(m - row, piece_rows));
+static void multiply_round(const struct qt_pass *pass, const struct qt_round *round) {
+    struct qt_cursor cursor;
+    qt_start_cursor(&pass->schedule, round, pass->ith, &cursor);
+    for (struct qt_matmul_piece piece; qt_next_piece(&cursor, &piece);)
+        qt_multiply_piece(pass, &piece,
+                          pass->schedule.supply == QT_BY_EACH
+                              ? pass->own
+                              : pass->shared + piece.block.tile * pass->scratch.tile_bytes);
+}
+
+// These three return whether the scratch now holds all columns. `is_left` says that it did before.
+static bool run_by_each(const struct qt_pass *pass, const struct qt_round *round, bool is_left) {
+    if (!is_left)
+        qt_quantize_own(pass, &round->first);
+    multiply_round(pass, round);
+    return true;
+}
+
+static bool run_by_team(const struct qt_pass *pass, struct qt_round *round, bool is_left) {
+    const bool is_one_round = round->is_last;
+    if (!is_left)
+        qt_quantize_round(pass, round);
+    multiply_round(pass, round);
+    while (!round->is_last) {
+        qt_next_round(&pass->schedule, round);
+        qt_barrier(pass->schedule.workspace, pass->schedule.nth);
+        qt_quantize_round(pass, round);
+        multiply_round(pass, round);
     }
+    return is_one_round;
+}
+
+// Where experts share tokens, each token is quantized once, and its bytes are copied from there.
+static bool gathers(const struct qt_pass *pass, const struct qt_round *round) {
+    const int64_t tiles = QT_DIV_UP(pass->problem->sources.count, pass->kernel->columns);
+    return tiles && tiles < round->tiles && tiles <= pass->scratch.source_tiles;
+}
+
+static bool run_by_block(const struct qt_pass *pass, const struct qt_round *round, bool is_left) {
+    const bool gathering = gathers(pass, round);
+    if (gathering && !is_left)
+        qt_quantize_sources(pass);
+    struct qt_cursor cursor;
+    qt_start_cursor(&pass->schedule, round, pass->ith, &cursor);
+    int64_t ready = -1; // the first tile of the block that is in this thread's scratch
+    for (struct qt_matmul_piece piece; qt_next_piece(&cursor, &piece); ready = piece.block.tile) {
+        if (piece.block.tile != ready)
+            (gathering ? qt_gather_own : qt_quantize_own)(pass, &piece.block);
+        qt_multiply_piece(pass, &piece, pass->own);
+    }
+    return gathering;
 }
 
 void qt_matmul_drive(const struct qt_matmul_variant *variant,
                      const struct qt_matmul_problem *problem, struct qt_workspace *workspace,
                      int ith, int nth) {
-    const struct qt_kernel *kernel = &variant->kernels[problem->format];
-    int64_t column_tiles = 0, busy_products = 0;
-    for (int p = 0; p < problem->product_count; p++) {
-        column_tiles += QT_DIV_UP(problem->products[p].n, kernel->columns);
-        busy_products += problem->products[p].n > 0;
-    }
-    const int64_t row_tiles = QT_DIV_UP(problem->m, kernel->rows) * busy_products;
-    if (row_tiles == 0) {
-        qt_leave(workspace, nth, &(struct qt_leftover){0});
-        return;
-    }
-
-    // With few rows, stacks get lower; with fewer still, the columns are cut as well.
-    const int64_t wanted = nth == 1 ? 1 : (int64_t)PIECES_PER_THREAD * nth;
-    const int stack = (int)QT_MAX(1, QT_MIN(variant->stack, row_tiles / wanted));
-    const int64_t block_tiles = QT_DIV_UP(column_tiles, QT_DIV_UP(wanted, 2 * row_tiles));
-
     struct qt_pass pass = {
         .variant = variant,
-        .kernel = kernel,
+        .kernel = &variant->kernels[problem->format],
         .problem = problem,
         .scratch = qt_matmul_scratch_of(variant, problem->format, problem->k),
         .tile_bytes = qt_matrix_bytes(problem->format, variant->layout, QT_TILE_ROWS, problem->k),
         .superblock_bytes =
             qt_matrix_bytes(problem->format, variant->layout, QT_TILE_ROWS, QT_SUPERBLOCK),
+        .ith = ith,
         .own = workspace->own + ith * workspace->own_bytes,
-        .activations = workspace->shared};
-    struct position at = {0, 0};
-    struct round round;
-    bool more = next_round(&pass, block_tiles, &at, &round);
-    const bool alone = !more && round.tiles == 1 && round.blocks[0].columns <= OWN_COLUMNS;
-    if (alone)
-        pass.activations = pass.own;
-
-    // The blocks of several products can fall differently at another m, so only the quantized
-    // columns of a single product are left for the next run.
-    const struct qt_leftover columns = {
-        .tag = more || (problem->product_count > 1 && !alone) ? 0 : problem->activation_tag,
-        .form = {(uintptr_t)kernel->quantize, problem->k, kernel->activation_key, kernel->columns,
-                 nth}};
-    if (!columns.tag || memcmp(&workspace->leftover, &columns, sizeof columns) != 0) {
-        quantize_round(&pass, &round, alone ? 0 : ith, alone ? 1 : nth);
-        if (!alone)
-            qt_barrier(workspace, nth);
+        .shared = workspace->shared};
+    struct qt_leftover leftover = {0};
+    if (qt_matmul_schedule_of(variant, problem, &pass.scratch, workspace, nth, &pass.schedule)) {
+        struct qt_round round = {0};
+        qt_next_round(&pass.schedule, &round);
+        leftover = leftover_of(&pass);
+        const bool is_left = qt_was_left(workspace, ith, &leftover);
+        const enum qt_supply supply = pass.schedule.supply;
+        if (!(supply == QT_BY_EACH   ? run_by_each(&pass, &round, is_left)
+              : supply == QT_BY_TEAM ? run_by_team(&pass, &round, is_left)
+                                     : run_by_block(&pass, &round, is_left)))
+            leftover.tag = 0;
     }
-    multiply_round(&pass, &round, stack * kernel->rows, workspace, ith, nth);
-    while (more) {
-        more = next_round(&pass, block_tiles, &at, &round);
-        qt_barrier(workspace, nth);
-        qt_reset_share(workspace, ith);
-        quantize_round(&pass, &round, ith, nth);
-        qt_barrier(workspace, nth);
-        multiply_round(&pass, &round, stack * kernel->rows, workspace, ith, nth);
-    }
-    qt_leave(workspace, nth, &columns);
+    qt_leave(workspace, ith, nth, &leftover);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "variants/matmul/driver.h"
+#include "variants/matmul/parameters.h"
 
 static float *output_of(const struct qt_column_block *block, int column) {
     return qt_output_column(block->product, block->first + column);
@@ -49,7 +50,7 @@ static void find_weights(const struct qt_pass *pass, const struct qt_column_bloc
         return;
     }
     weights += row * problem->row_stride + qt_row_bytes(problem->format, start);
-    if (!pass->kernel->unpack) {
+    if (!pass->kernel->unpack || pass->kernel->reads_rows) {
         job->tiles[0] = weights;
         job->row_stride = problem->row_stride;
         return;
@@ -73,7 +74,7 @@ static struct lookahead look_ahead(const struct qt_pass *pass, const struct qt_c
     const int64_t next = first_row + rows, next_rows = QT_MIN(p->m - next, rows);
     const size_t bytes = QT_DIV_UP(next_rows, QT_TILE_ROWS) * pass->tile_bytes;
     const size_t units = QT_DIV_UP(rows, kernel->rows) *
-                         QT_DIV_UP(block->columns, kernel->columns) * (p->k / QT_UNIT);
+                         QT_DIV_UP(block->columns, kernel->columns) * QT_DIV_UP(p->k, QT_UNIT);
     const uint8_t *at = block->product->weights;
     at += next / QT_TILE_ROWS * pass->tile_bytes;
     return (struct lookahead){at, at + bytes, (int)QT_DIV_UP(bytes, units * QT_LINE)};
@@ -86,32 +87,83 @@ static void multiply(const struct qt_pass *pass, struct lookahead *ahead, struct
     pass->kernel->multiply(job);
 }
 
-static void multiply_directly(const struct qt_pass *pass, const struct qt_column_block *block,
-                              int64_t first_row, int rows, struct lookahead *ahead,
+static void multiply_directly(const struct qt_pass *pass, const struct qt_matmul_piece *piece,
+                              const uint8_t *activations, struct lookahead *ahead,
                               struct qt_job *job) {
     const struct qt_kernel *kernel = pass->kernel;
+    const struct qt_column_block *block = &piece->block;
     job->depth = (int)pass->problem->k;
     job->first = true;
-    for (int row = 0; row < rows; row += kernel->rows) {
-        const uint8_t *activations = pass->activations + block->tile * pass->scratch.tile_bytes;
-        job->rows = QT_MIN(rows - row, kernel->rows);
-        find_weights(pass, block, first_row + row, 0, job);
+    for (int row = 0; row < piece->rows; row += kernel->rows) {
+        job->rows = QT_MIN(piece->rows - row, kernel->rows);
+        job->activations = activations;
+        find_weights(pass, block, piece->first_row + row, 0, job);
         for (int column = 0; column < block->columns; column += kernel->columns) {
             job->columns = QT_MIN(block->columns - column, kernel->columns);
-            job->activations = activations;
-            prefetch_out(block, job, first_row + row, column);
+            prefetch_out(block, job, piece->first_row + row, column);
             multiply(pass, ahead, job);
-            copy_out(pass, block, job, first_row + row, column);
-            activations += pass->scratch.tile_bytes;
+            copy_out(pass, block, job, piece->first_row + row, column);
+            job->activations = (const uint8_t *)job->activations + pass->scratch.tile_bytes;
+        }
+    }
+}
+
+// Computes the piece's part of one output tile, each slice of k into sums of its own. Whoever ends
+// the last part adds all slices up in their order, so it does not matter who computed which.
+static void multiply_slices(const struct qt_pass *pass, const struct qt_matmul_piece *piece,
+                            int64_t row, int column, const uint8_t *activations,
+                            struct qt_job *job) {
+    const struct qt_kernel *kernel = pass->kernel;
+    const struct qt_matmul_schedule *schedule = &pass->schedule;
+    const int slices = pass->scratch.slices, parts = schedule->parts;
+    const size_t count = (size_t)kernel->rows * kernel->columns;
+    float *sums = (float *)(pass->own + pass->scratch.sums);
+    int tally = 0;
+    if (parts > 1) {
+        tally = (int)(piece->block.tile * schedule->row_tiles + row / kernel->rows);
+        sums = (float *)(pass->shared + pass->scratch.partial_sums) + count * slices * tally;
+    }
+    const int end = slices * (piece->part + 1) / parts;
+    for (int slice = slices * piece->part / parts; slice < end; slice++) {
+        const int64_t start = (int64_t)slice * pass->scratch.slice_depth;
+        job->depth = (int)QT_MIN(pass->problem->k - start, pass->scratch.slice_depth);
+        job->activations = activations + start / QT_SUPERBLOCK * kernel->activation_bytes;
+        job->sums = sums + slice * count;
+        find_weights(pass, &piece->block, row, start, job);
+        kernel->multiply(job);
+    }
+    if (parts > 1 && !qt_finish_part(schedule->workspace, tally, parts))
+        return;
+    for (int slice = 1; slice < slices; slice++)
+        for (int i = 0; i < kernel->rows * job->columns; i++)
+            sums[i] += sums[slice * count + i];
+    job->sums = sums;
+    copy_out(pass, &piece->block, job, row, column);
+}
+
+static void multiply_in_slices(const struct qt_pass *pass, const struct qt_matmul_piece *piece,
+                               const uint8_t *activations, struct qt_job *job) {
+    const struct qt_kernel *kernel = pass->kernel;
+    job->first = true;
+    for (int row = 0; row < piece->rows; row += kernel->rows) {
+        const uint8_t *tile = activations;
+        job->rows = QT_MIN(piece->rows - row, kernel->rows);
+        for (int column = 0; column < piece->block.columns; column += kernel->columns) {
+            job->columns = QT_MIN(piece->block.columns - column, kernel->columns);
+            multiply_slices(pass, piece, piece->first_row + row, column, tile, job);
+            tile += pass->scratch.tile_bytes;
         }
     }
 }
 
 // Unpacks the stack's panels from depth `start` on, and passes every tile of columns by them.
-static void multiply_panels(const struct qt_pass *pass, const struct qt_column_block *block,
-                            int64_t first_row, int rows, int64_t start, struct lookahead *ahead,
+static void multiply_panels(const struct qt_pass *pass, const struct qt_matmul_piece *piece,
+                            const uint8_t *activations, int64_t start, struct lookahead *ahead,
                             struct qt_job *job) {
     const struct qt_kernel *kernel = pass->kernel;
+    const struct qt_column_block *block = &piece->block;
+    const int64_t first_row = piece->first_row;
+    const int rows = piece->rows;
     uint8_t *panels = pass->own + pass->scratch.panels;
     job->depth = (int)QT_MIN(pass->problem->k - start, pass->variant->depth);
     job->first = start == 0;
@@ -125,8 +177,7 @@ static void multiply_panels(const struct qt_pass *pass, const struct qt_column_b
         job->panel = (uint8_t *)job->panel + pass->scratch.panel_bytes;
     }
 
-    const uint8_t *activations = pass->activations + block->tile * pass->scratch.tile_bytes +
-                                 start / QT_SUPERBLOCK * kernel->activation_bytes;
+    activations += start / QT_SUPERBLOCK * kernel->activation_bytes;
     job->sums = (float *)(pass->own + pass->scratch.sums);
     for (int column = 0; column < block->columns; column += kernel->columns) {
         job->columns = QT_MIN(block->columns - column, kernel->columns);
@@ -147,15 +198,20 @@ static void multiply_panels(const struct qt_pass *pass, const struct qt_column_b
     }
 }
 
-void qt_multiply_piece(const struct qt_pass *pass, const struct qt_column_block *block,
-                       int64_t first_row, int rows) {
+void qt_multiply_piece(const struct qt_pass *pass, const struct qt_matmul_piece *piece,
+                       const uint8_t *activations) {
     struct qt_job job = {.format = &qt_formats[pass->problem->format],
-                         .sums = (float *)(pass->own + pass->scratch.sums)};
-    struct lookahead ahead = look_ahead(pass, block, first_row, rows);
+                         .sums = (float *)(pass->own + pass->scratch.sums),
+                         .stream_ahead = qt_matmul_parameter(pass->problem, QT_PREFETCH_BYTES)};
+    if (pass->scratch.slices > 1) {
+        multiply_in_slices(pass, piece, activations, &job);
+        return;
+    }
+    struct lookahead ahead = look_ahead(pass, &piece->block, piece->first_row, piece->rows);
     if (!pass->kernel->unpack) {
-        multiply_directly(pass, block, first_row, rows, &ahead, &job);
+        multiply_directly(pass, piece, activations, &ahead, &job);
         return;
     }
     for (int64_t start = 0; start < pass->problem->k; start += pass->variant->depth)
-        multiply_panels(pass, block, first_row, rows, start, &ahead, &job);
+        multiply_panels(pass, piece, activations, start, &ahead, &job);
 }

@@ -5,8 +5,17 @@
 
 struct qt_matmul_scratch {
     size_t tile_bytes; // of one tile of quantized columns
-    int tiles;         // that the shared scratch has room for
-    // Offsets in a thread's own scratch, which starts with one tile of columns.
+
+    // The shared scratch starts with a round's tiles of columns, or with those of the sources.
+    int tiles, source_tiles;
+    // A variant that splits k sums `slices` of it apart. The shared scratch has room, from
+    // `partial_sums` on, for the slices of `split_tiles` output tiles.
+    int slices, slice_depth, split_tiles;
+    size_t partial_sums;
+    size_t shared_bytes;
+
+    // A thread's own scratch starts with `own_tiles` tiles of columns. The rest are offsets.
+    int own_tiles;
     size_t panels, transcoded, sums;
     size_t panel_bytes;
     size_t own_bytes;

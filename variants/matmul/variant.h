@@ -4,6 +4,7 @@
 #include "kernels/cpu.h"
 #include "kernels/kernel.h"
 #include "variants/operation.h"
+#include "variants/parameters.h"
 #include "variants/threads/workspace.h"
 
 extern const struct qt_operation qt_matmul_operation;
@@ -38,6 +39,12 @@ static inline float *qt_output_column(const struct qt_product *p, int64_t column
     return p->y + (p->y_offsets ? p->y_offsets[column] : column * p->y_stride);
 }
 
+// Column i is at x + i * stride.
+struct qt_sources {
+    const float *x;
+    int64_t count, stride;
+};
+
 // Products of one format and shape that run as one: a dense tensor, the slices of a batched one,
 // or the experts of a mixture.
 struct qt_matmul_problem {
@@ -49,6 +56,10 @@ struct qt_matmul_problem {
     // A tag other than 0 promises that, if the workspace's last run had the same tag, its columns
     // were these and have not changed. They are then not quantized again.
     uint64_t activation_tag;
+    // Unless their count is 0, each column of each product is one of these, as a token's experts
+    // all read that token. It is then quantized only once.
+    struct qt_sources sources;
+    const struct qt_parameters *parameters; // NULL: the defaults
 };
 
 struct qt_matmul_variant;
@@ -60,7 +71,9 @@ typedef void qt_matmul_run_fn(const struct qt_matmul_variant *variant,
 struct qt_matmul_variant {
     struct qt_candidate candidate; // its name ends in the layout
     enum qt_layout layout;
-    int depth; // of a panel; a multiple of 256
+    // A multiple of 256: the depth of a panel. A kernel without one sums slices of k apart, each at
+    // least this deep, so that threads can share a row. With 0 it sums all of k in one go.
+    int depth;
     int stack; // output tiles, one above the other, in a thread's piece of work
     qt_matmul_run_fn *run;
     struct qt_kernel kernels[QT_FORMAT_COUNT];

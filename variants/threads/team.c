@@ -2,11 +2,11 @@
 #include "variants/threads/team.h"
 
 #include <sched.h>
+#include <string.h>
 
 enum {
     SPINS = 1000,
-    // Looking at every share would cost a large team more than the last piece does.
-    MAX_VICTIMS = 8,
+    HEAD_START = 32, // spins, for which a thread without jobs leaves them to their owners
 };
 
 static inline void relax(void) {
@@ -19,6 +19,15 @@ static inline void relax(void) {
 #endif
 }
 
+static void wait_a_moment(int *spins) {
+    if (*spins < SPINS) {
+        ++*spins;
+        relax();
+    } else {
+        sched_yield();
+    }
+}
+
 void qt_barrier(struct qt_workspace *workspace, int nth) {
     if (nth == 1)
         return;
@@ -29,39 +38,117 @@ void qt_barrier(struct qt_workspace *workspace, int nth) {
         return;
     }
     int spins = 0;
-    while (atomic_load_explicit(&workspace->generation, memory_order_acquire) == generation) {
-        if (spins < SPINS) {
-            spins++;
-            relax();
-        } else {
-            sched_yield();
-        }
-    }
+    while (atomic_load_explicit(&workspace->generation, memory_order_acquire) == generation)
+        wait_a_moment(&spins);
 }
 
-int64_t qt_take_piece(struct qt_workspace *workspace, int64_t pieces, int ith, int nth,
-                      int *victim) {
-    for (; *victim < QT_MIN(nth, MAX_VICTIMS); ++*victim) {
-        // Far strides reach the other kind of core in a team of big and little ones.
-        const int owner = (ith + *victim * QT_MAX(nth / MAX_VICTIMS, 1)) % nth;
-        const int64_t piece =
-            pieces * owner / nth +
-            atomic_fetch_add_explicit(&workspace->cursors[owner].taken, 1, memory_order_relaxed);
-        if (piece < pieces * (owner + 1) / nth)
-            return piece;
+static uint64_t advance_clock(struct qt_workspace *workspace, int ith, uint64_t ticks) {
+    struct qt_member *member = &workspace->counters->members[ith];
+    member->clock += ticks;
+    return member->clock - ticks;
+}
+
+static void visit(struct qt_share *share, int owner) {
+    share->visits++;
+    share->owner = owner;
+    share->first = share->pieces * owner / share->nth;
+    share->end = share->pieces * (owner + 1) / share->nth;
+}
+
+struct qt_share qt_share_out(struct qt_workspace *workspace, int64_t pieces, int ith, int nth) {
+    struct qt_share share = {.members = workspace->counters->members,
+                             .clock = advance_clock(workspace, ith, pieces),
+                             .pieces = pieces,
+                             .ith = ith,
+                             .nth = nth};
+    int node = 0;
+    while (qt_first_seat(workspace, node + 1, nth) <= ith)
+        node++;
+    share.node_first = qt_first_seat(workspace, node, nth);
+    share.node_threads = qt_first_seat(workspace, node + 1, nth) - share.node_first;
+    visit(&share, ith);
+    return share;
+}
+
+// The steps are long, to reach the other kind of core in a team of big and little ones. They are
+// also uneven, so that the team does not fall into groups that only help one another.
+static bool visit_next(struct qt_share *share) {
+    const int here = share->node_threads, elsewhere = share->nth - here;
+    const int near = QT_MIN(here, QT_NEAR_SHARES), far = QT_MIN(elsewhere, QT_FAR_SHARES);
+    const int rank = share->ith - share->node_first, turn = share->visits;
+    if (turn >= near + far)
+        return false;
+    if (turn < near) {
+        const int step = turn * here / near + turn % (here / near);
+        visit(share, share->node_first + (rank + step) % here);
+    } else {
+        const int step = (rank + (turn - near) * elsewhere / far) % elsewhere;
+        visit(share, (share->node_first + here + step) % share->nth);
     }
+    return true;
+}
+
+int64_t qt_take_piece(struct qt_share *share) {
+    // With at most a piece each there is nothing to take over, as the owner must come anyway.
+    if (share->pieces <= share->nth)
+        return share->first < share->end ? share->first++ : -1;
+    do {
+        _Atomic uint64_t *next = &share->members[share->owner].next;
+        const uint64_t first = share->clock + share->first, end = share->clock + share->end;
+        // An empty share is only read, so that its line need not leave its owner's cache.
+        uint64_t seen = atomic_load_explicit(next, memory_order_relaxed);
+        for (uint64_t piece; (piece = QT_MAX(seen, first)) < end;)
+            if (atomic_compare_exchange_weak_explicit(next, &seen, piece + 1, memory_order_relaxed,
+                                                      memory_order_relaxed))
+                return (int64_t)(piece - share->clock);
+    } while (visit_next(share));
     return -1;
 }
 
-void qt_reset_share(struct qt_workspace *workspace, int ith) {
-    atomic_store_explicit(&workspace->cursors[ith].taken, 0, memory_order_relaxed);
+void qt_do_together(struct qt_workspace *workspace, int jobs, qt_team_job_fn *function,
+                    const void *context, int ith, int nth) {
+    _Atomic uint64_t *states = workspace->counters->jobs;
+    const uint64_t begun = advance_clock(workspace, ith, 2) + 1, done = begun + 1;
+    const int first = jobs * ith / nth, own = jobs * (ith + 1) / nth - first;
+    for (int spins = 0; !own && spins < HEAD_START; spins++)
+        relax();
+    // Its own jobs come first. It takes those of others backwards, and so meets their owners last.
+    for (int turn = 0; turn < jobs; turn++) {
+        const int job = turn < own ? first + turn : (first + own + jobs - 1 - turn) % jobs;
+        uint64_t state = atomic_load_explicit(&states[job], memory_order_relaxed);
+        if (state < begun &&
+            atomic_compare_exchange_strong_explicit(&states[job], &state, begun,
+                                                    memory_order_relaxed, memory_order_relaxed)) {
+            function(context, job, jobs);
+            atomic_store_explicit(&states[job], done, memory_order_release);
+        }
+    }
+    for (int job = 0, spins = 0; job < jobs; job++)
+        while (atomic_load_explicit(&states[job], memory_order_acquire) < done)
+            wait_a_moment(&spins);
 }
 
-void qt_leave(struct qt_workspace *workspace, int nth, const struct qt_leftover *leftover) {
-    if (atomic_fetch_add_explicit(&workspace->finished, 1, memory_order_acq_rel) != nth - 1)
-        return;
-    atomic_store_explicit(&workspace->finished, 0, memory_order_relaxed);
-    for (int ith = 0; ith < nth; ith++)
-        qt_reset_share(workspace, ith);
-    workspace->leftover = *leftover;
+bool qt_finish_part(struct qt_workspace *workspace, int tally, int parts) {
+    atomic_int *count = &workspace->counters->tallies[tally];
+    if (atomic_fetch_add_explicit(count, 1, memory_order_acq_rel) != parts - 1)
+        return false;
+    atomic_store_explicit(count, 0, memory_order_relaxed);
+    return true;
+}
+
+bool qt_was_left(const struct qt_workspace *workspace, int ith,
+                 const struct qt_leftover *leftover) {
+    return leftover->tag &&
+           !memcmp(&workspace->counters->members[ith].leftover, leftover, sizeof *leftover);
+}
+
+// The threads that sit this run out are kept up to date by those that take part.
+void qt_leave(struct qt_workspace *workspace, int ith, int nth,
+              const struct qt_leftover *leftover) {
+    struct qt_member *members = workspace->counters->members;
+    members[ith].leftover = *leftover;
+    for (int absent = ith + nth; absent < workspace->threads; absent += nth) {
+        members[absent].clock = members[ith].clock;
+        members[absent].leftover.tag = 0;
+    }
 }

@@ -22,12 +22,12 @@ struct qt_workspace *qt_workspace_new(void) {
 
 void qt_workspace_free(struct qt_workspace *workspace) {
     if (workspace)
-        free(workspace->cursors);
+        free(workspace->counters);
     free(workspace);
 }
 
-static size_t cursor_bytes(int threads) {
-    return round_up(threads * sizeof(struct qt_cursor), PAGE);
+static size_t counter_bytes(int threads) {
+    return round_up(sizeof(struct qt_counters) + threads * sizeof(struct qt_member), PAGE);
 }
 
 bool qt_workspace_reserve(struct qt_workspace *workspace, size_t own_bytes, size_t shared_bytes,
@@ -40,20 +40,20 @@ bool qt_workspace_reserve(struct qt_workspace *workspace, size_t own_bytes, size
         return true;
 
     // Drivers stream all of their scratch many times over, so huge pages spare the TLB.
-    const size_t bytes = cursor_bytes(threads) + threads * own + shared;
+    const size_t bytes = counter_bytes(threads) + threads * own + shared;
     void *memory;
     if (posix_memalign(&memory, bytes >= HUGE_PAGE ? HUGE_PAGE : PAGE, bytes) != 0)
         return false;
     if (bytes >= HUGE_PAGE)
         (void)madvise(memory, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    memset(memory, 0, cursor_bytes(threads));
-    free(workspace->cursors);
-    workspace->cursors = memory;
-    workspace->own = (uint8_t *)memory + cursor_bytes(threads);
+    memset(memory, 0, counter_bytes(threads));
+    free(workspace->counters);
+    workspace->counters = memory;
+    workspace->own = (uint8_t *)memory + counter_bytes(threads);
     workspace->shared = workspace->own + threads * own;
     workspace->own_bytes = own;
     workspace->shared_bytes = shared;
     workspace->threads = threads;
-    workspace->leftover.tag = 0;
+    qt_unseat(workspace);
     return true;
 }

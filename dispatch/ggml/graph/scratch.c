@@ -2,6 +2,7 @@
 
 #include "dispatch/ggml/process/stats.h"
 #include "dispatch/support/lock.h"
+#include "variants/threads/seating.h"
 
 #include <stdlib.h>
 
@@ -32,6 +33,8 @@ struct qt_graph_scratch *qt_graph_scratch_take(void) {
 }
 
 void qt_graph_scratch_return(struct qt_graph_scratch *scratch) {
+    if (scratch->run.team.workspace)
+        qt_unseat(scratch->run.team.workspace); // the next graph's threads may be elsewhere
     qt_lock(&lock);
     scratch->next = idle;
     idle = scratch;

@@ -1,6 +1,7 @@
 #include "dispatch/ggml/graph/task.h"
 
 #include "dispatch/ggml/graph/check.h"
+#include "variants/threads/seating.h"
 
 void qt_run_task(struct ggml_tensor *node, int ith, int nth, void *userdata) {
     (void)node;
@@ -11,6 +12,7 @@ void qt_run_task(struct ggml_tensor *node, int ith, int nth, void *userdata) {
     nth = QT_MIN(nth, run->threads);
     if (ith >= nth)
         return;
+    ith = qt_take_seat(run->team.workspace, qt_current_node, ith, nth);
     if (task->awaits_packing)
         qt_weight_pack(task->weight, &run->team, ith, nth);
     task->node.adapter->compute(task, ith, nth);

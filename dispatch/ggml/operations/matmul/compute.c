@@ -111,6 +111,14 @@ static int list_experts(const struct qt_task *task, const struct list *list, int
     return count;
 }
 
+// For gate and up, all the experts of a token read the same column.
+static struct qt_sources tokens_of(const struct qt_task *task) {
+    const struct ggml_tensor *y = task->node.tensor, *x = y->src[1];
+    if (!task->node.shape.sizes[QT_EXPERTS] || x->ne[1] != 1 || !x->nb[2])
+        return (struct qt_sources){0};
+    return (struct qt_sources){x->data, y->ne[2], floats_to(x, 0, 1, 0)};
+}
+
 void qt_compute_product(const struct qt_task *task, int ith, int nth) {
     const struct ggml_tensor *y = task->node.tensor;
     const struct qt_shape *shape = &task->node.shape;
@@ -125,6 +133,7 @@ void qt_compute_product(const struct qt_task *task, int ith, int nth) {
                          : qt_columns_of(y) == y->ne[1] ? list_matrix(task, &list)
                                                         : list_slices(task, &list),
         .activation_tag = task->input_tag,
+        .sources = tokens_of(task),
     };
     if (problem.product_count)
         qt_matmul_run(qt_matmul_variant_of(task->variant), &problem, task->run->team.workspace, ith,

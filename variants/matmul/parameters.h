@@ -1,0 +1,23 @@
+// The searched parameters of the matrix product.
+#pragma once
+
+#include "variants/matmul/variant.h"
+
+enum qt_matmul_parameter {
+    QT_PREFETCH_BYTES, // how far ahead a kernel that streams its weights asks for them
+    QT_BLOCK_KIB,      // the most that the quantized columns of one block may take
+    // These two measure work by the weights that take as long to multiply by one column.
+    QT_PORTION_WEIGHTS, // the least work that a thread takes at a time
+    QT_THREAD_WEIGHTS,  // the least work for which one more thread takes part
+    QT_MATMUL_PARAMETERS
+};
+
+static inline int qt_matmul_parameter(const struct qt_matmul_problem *problem,
+                                      enum qt_matmul_parameter parameter) {
+    static const int defaults[] = {[QT_PREFETCH_BYTES] = 8192,
+                                   [QT_BLOCK_KIB] = 1 << 20,
+                                   [QT_PORTION_WEIGHTS] = 64 << 10,
+                                   [QT_THREAD_WEIGHTS] = 1};
+    const int value = problem->parameters ? problem->parameters->values[parameter] : 0;
+    return value ? value : defaults[parameter];
+}
