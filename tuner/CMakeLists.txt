@@ -24,6 +24,7 @@ add_library(qt_tuner STATIC
   database/totals.c
   info/info.c
   inspect/inspect.c
+  pack/cache.c pack/draft.c pack/pack.c pack/writer.c
   show/chart.c show/colours.c show/figures.c show/html.c show/json.c show/map.c show/report.c
   show/show.c show/text.c show/words.c
   tune/advice.c tune/database.c tune/schedule.c tune/second.c tune/summary.c tune/tune.c

@@ -7,6 +7,7 @@
     X(tune) \
     X(run) \
     X(show) \
+    X(pack) \
     X(inspect) \
     X(info) \
     X(bench) \

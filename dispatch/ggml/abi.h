@@ -80,6 +80,8 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
     X(bool, backend_dev_supports_op, struct ggml_backend_device *, const struct ggml_tensor *) \
     X(void *, backend_reg_get_proc_address, struct ggml_backend_reg *, const char *) \
     X(void, backend_buffer_free, struct ggml_backend_buffer *) \
+    X(struct ggml_backend_buffer *, backend_alloc_ctx_tensors_from_buft, struct ggml_context *, struct ggml_backend_buffer_type *) \
+    X(void, backend_buffer_set_usage, struct ggml_backend_buffer *, int) \
     X(void, backend_buffer_clear, struct ggml_backend_buffer *, uint8_t) \
     X(void, backend_tensor_set, struct ggml_tensor *, const void *, size_t, size_t) \
     X(void, backend_tensor_set_async, struct ggml_backend *, struct ggml_tensor *, const void *, size_t, size_t) \
@@ -115,6 +117,14 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
     X(int, graph_n_nodes, struct ggml_cgraph *) \
     X(struct ggml_backend_buffer *, backend_cpu_buffer_from_ptr, void *, size_t) \
     X(int, backend_tensor_alloc, struct ggml_backend_buffer *, struct ggml_tensor *, void *) \
+    X(size_t, nbytes, const struct ggml_tensor *) \
+    X(struct ggml_tensor *, get_first_tensor, const struct ggml_context *) \
+    X(struct ggml_tensor *, get_next_tensor, const struct ggml_context *, struct ggml_tensor *) \
+    X(const char *, backend_buft_name, struct ggml_backend_buffer_type *) \
+    X(size_t, backend_buft_get_alignment, struct ggml_backend_buffer_type *) \
+    X(struct ggml_backend_buffer *, backend_buft_alloc_buffer, struct ggml_backend_buffer_type *, size_t) \
+    X(void *, backend_buffer_get_base, struct ggml_backend_buffer *) \
+    X(size_t, backend_buffer_get_size, struct ggml_backend_buffer *) \
     X(bool, backend_buffer_is_host, struct ggml_backend_buffer *) \
     X(int, backend_buffer_get_usage, struct ggml_backend_buffer *) \
     X(const char *, backend_name, struct ggml_backend *) \
@@ -140,15 +150,11 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
 #define QT_GGML_FOR_TIMING(X) \
     X(size_t, tensor_overhead, void) \
     X(void *, get_data, const struct ggml_tensor *) \
-    X(size_t, nbytes, const struct ggml_tensor *) \
     X(struct ggml_tensor *, add, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *) \
     X(struct ggml_cgraph *, new_graph_custom, struct ggml_context *, size_t, bool) \
     X(size_t, graph_overhead_custom, size_t, bool) \
     X(void, build_forward_expand, struct ggml_cgraph *, struct ggml_tensor *) \
-    X(struct ggml_backend_buffer_type *, backend_cpu_buffer_type, void) \
-    X(const char *, backend_buft_name, struct ggml_backend_buffer_type *) \
-    X(struct ggml_backend_buffer *, backend_alloc_ctx_tensors_from_buft, struct ggml_context *, struct ggml_backend_buffer_type *) \
-    X(void, backend_buffer_set_usage, struct ggml_backend_buffer *, int)
+    X(struct ggml_backend_buffer_type *, backend_cpu_buffer_type, void)
 
 // These are in libggml, not in libggml-base, and a program may do without them.
 #define QT_GGML_REGISTRY(X) \

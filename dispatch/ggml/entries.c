@@ -1,6 +1,7 @@
 // The functions that stand in for ggml's. Each calls the real one with the same arguments.
 #include "dispatch/ggml/entry.h"
 #include "dispatch/ggml/graph/callback.h"
+#include "dispatch/ggml/graph/placement.h"
 #include "dispatch/ggml/graph/repacking.h"
 #include "dispatch/ggml/graph/weights.h"
 #include "dispatch/ggml/graph/worker.h"
@@ -90,6 +91,22 @@ bool ENTRY(backend_dev_supports_op)(struct ggml_backend_device *device,
            !(serves(&caller) && qt_refuses_repacking(&caller, device, op));
 }
 
+struct ggml_backend_buffer *
+ENTRY(backend_alloc_ctx_tensors_from_buft)(struct ggml_context *context,
+                                           struct ggml_backend_buffer_type *type) {
+    FIND_HOST(backend_alloc_ctx_tensors_from_buft, NULL);
+    struct ggml_backend_buffer *placed =
+        serves(&caller) ? qt_place_weights(host, context, type) : NULL;
+    return placed ? placed : host->ggml.backend_alloc_ctx_tensors_from_buft(context, type);
+}
+
+void ENTRY(backend_buffer_set_usage)(struct ggml_backend_buffer *buffer, int usage) {
+    FIND_HOST(backend_buffer_set_usage, );
+    host->ggml.backend_buffer_set_usage(buffer, usage);
+    if (usage == GGML_USAGE_WEIGHTS && serves(&caller))
+        qt_note_weight_buffer(host, buffer);
+}
+
 static void set_cpu_threads(struct ggml_backend *backend, int threads) {
     FIND_HOST(backend_get_device, );
     qt_note_threads(backend, threads);
@@ -133,6 +150,7 @@ static void forget_tensor(struct qt_host *host, const struct ggml_tensor *tensor
 
 void ENTRY(backend_buffer_free)(struct ggml_backend_buffer *buffer) {
     FIND_HOST(backend_buffer_free, );
+    qt_weights_end_buffer(buffer);
     forget_buffer(host, buffer);
     host->ggml.backend_buffer_free(buffer);
 }

@@ -126,7 +126,9 @@ qtune_status qtune_weight_prepare(qtune_dispatcher *dispatcher, const char *form
     struct qt_tensor_plan *tensor = &(*weight)->inner.tensor;
     (*weight)->inner =
         (struct qt_weight){{dispatcher->planner, threads, 1, .plan = plan}, .blocks = blocks};
-    qt_pack_store_admit(&dispatcher->packs, &tensor, 1, false);
+    if (plan->pack_bytes)
+        (*weight)->inner.give_back = qt_mapping_of(&(struct qt_mapping){0}, blocks, bytes);
+    qt_pack_store_admit(&dispatcher->packs, &tensor, 1, &(struct qt_admission){0});
     return QTUNE_OK;
 }
 

@@ -78,9 +78,12 @@ static double memory_v2(const char *folder) {
     return memory_left(folder, limit, "memory.current", "active_file ", "inactive_file ");
 }
 
+// A container does not see its ancestors, but the hierarchical limit is the least of theirs.
 static double memory_v1(const char *folder) {
-    return memory_left(folder, read_number(folder, "memory.limit_in_bytes", "", 0),
-                       "memory.usage_in_bytes", "total_active_file ", "total_inactive_file ");
+    const double limit = fmin(read_number(folder, "memory.limit_in_bytes", "", 0),
+                              read_number(folder, "memory.stat", "hierarchical_memory_limit ", 0));
+    return memory_left(folder, limit, "memory.usage_in_bytes", "total_active_file ",
+                       "total_inactive_file ");
 }
 
 int64_t qt_available_memory(const char *root) {

@@ -40,20 +40,26 @@ void qt_pages_free(void *pages, size_t bytes) {
         munmap(pages, qt_whole_pages(bytes));
 }
 
-static int64_t left_under(int resource, int64_t used_pages) {
+// `field` is the number in /proc/self/statm that counts the pages in use.
+static int64_t left_under(int resource, int field) {
     struct rlimit limit;
     if (getrlimit(resource, &limit) || limit.rlim_cur > INT64_MAX)
         return INT64_MAX;
-    return QT_MAX((int64_t)limit.rlim_cur - used_pages * sysconf(_SC_PAGESIZE), 0);
+    int64_t used = 0;
+    FILE *file = fopen("/proc/self/statm", "re");
+    for (int i = 0; file && i <= field; i++)
+        if (fscanf(file, "%" SCNd64, &used) != 1)
+            used = 0;
+    if (file)
+        fclose(file);
+    return QT_MAX((int64_t)limit.rlim_cur - used * sysconf(_SC_PAGESIZE), 0);
+}
+
+int64_t qt_addresses_allowed(void) {
+    return left_under(RLIMIT_AS, 0);
 }
 
 int64_t qt_pages_allowed(void) {
-    int64_t mapped, data;
-    FILE *file = fopen("/proc/self/statm", "re");
-    if (!file || fscanf(file, "%" SCNd64 " %*s %*s %*s %*s %" SCNd64, &mapped, &data) != 2)
-        mapped = data = 0;
-    if (file)
-        fclose(file);
-    const int64_t in_all = left_under(RLIMIT_AS, mapped), as_data = left_under(RLIMIT_DATA, data);
+    const int64_t in_all = qt_addresses_allowed(), as_data = left_under(RLIMIT_DATA, 5);
     return QT_MIN(in_all, as_data);
 }

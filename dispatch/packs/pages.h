@@ -14,3 +14,4 @@ size_t qt_whole_pages(size_t bytes); // rounded up, to at least one
 
 // Bytes that may still be mapped under `ulimit -v` and `ulimit -d`; INT64_MAX without a limit.
 int64_t qt_pages_allowed(void);
+int64_t qt_addresses_allowed(void); // by `ulimit -v` alone, as for a file that is only read

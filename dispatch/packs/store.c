@@ -1,7 +1,19 @@
 #include "dispatch/packs/store.h"
 
 #include "dispatch/machine/resources.h"
+#include "dispatch/packs/originals.h"
 #include "dispatch/packs/pages.h"
+#include "dispatch/packs/sharing.h"
+#include "dispatch/support/lock.h"
+
+#include <stdlib.h>
+
+struct qt_promise {
+    struct qt_promise *next;
+    uint64_t load;
+    const void *owner;
+    int64_t bytes;
+};
 
 const void *qt_weight_slice(const struct qt_weight *weight, enum qt_hold hold, int64_t slice) {
     const uint8_t *first = hold == QT_HOLD_NATIVE ? weight->blocks : weight->pack;
@@ -14,98 +26,197 @@ void qt_pack_store_init(struct qt_pack_store *store, const struct qt_settings *s
                                     .budget_given = settings->pack_bytes_given};
 }
 
-// The budget was set before the model was loaded. Originals that were read into memory or locked
-// there, and the KV cache, have since taken their share of what is available.
-int64_t qt_pack_store_room(const struct qt_pack_store *store) {
+// The shares of the memory that weights may take. The rest is for the KV cache, the host's compute
+// buffers and other programs. A promise was made before the cache took its part, and to break it
+// would leave a weight with neither a pack nor ggml's repacking.
+static const double DEFAULT_SHARE = 0.5, GIVEN_SHARE = 0.75, RESIDENT_SHARE = 0.875,
+                    PROMISED_SHARE = 0.9375;
+
+// `loaded` is what the new weights' originals have already taken from the available memory.
+static struct qt_room room_for(const struct qt_pack_store *store, int64_t loaded,
+                               struct qt_admission *admission) {
     // At a ulimit it is the host's next allocation that fails, so it keeps half under any budget.
-    const int64_t in_limits = (qt_pages_allowed() - store->bytes) / 2;
-    const int64_t room = QT_MIN(store->budget - store->charged, in_limits);
+    const int64_t in_limits = (qt_pages_allowed() - store->bytes) / 2 - store->promised;
+    // Some hosts have loaded their weights by the time that the default budget is set.
+    admission->budget = store->budget + (store->budget_given ? 0 : loaded / 2);
+    const int64_t in_budget = admission->budget - store->charged - store->promised;
+    struct qt_room room = {QT_MIN(in_budget, in_limits), INT64_MAX, in_limits};
     const int64_t available = qt_available_memory("");
+    admission->memory = QT_MIN(available ? available + loaded : INT64_MAX, qt_pages_allowed());
     if (!available)
         return room;
-    const int64_t without_packs = available + store->bytes - store->unwritten;
-    return QT_MIN(room, without_packs / (store->budget_given ? 1 : 2) - store->bytes);
+    // What there would be without any packs, and without the new weights.
+    const double memory = (double)(available + loaded + store->bytes - store->unwritten);
+    const int64_t taken = store->bytes + store->promised;
+    const int64_t usual = (int64_t)(memory * (store->budget_given ? GIVEN_SHARE : DEFAULT_SHARE));
+    const int64_t most = (int64_t)(memory * PROMISED_SHARE);
+    const int64_t promised = QT_MIN(admission->promised, most - taken);
+    const int64_t in_memory = QT_MAX(usual - taken, promised);
+    room.charges = QT_MIN(room.charges, in_memory);
+    room.resident = (admission->promised ? most : (int64_t)(memory * RESIDENT_SHARE)) - taken;
+    room.copies = QT_MIN(room.copies, (int64_t)(memory * GIVEN_SHARE) - taken);
+    return room;
+}
+
+struct qt_room qt_pack_store_room(struct qt_pack_store *store) {
+    qt_lock(&store->lock);
+    const struct qt_room room = room_for(store, 0, &(struct qt_admission){0});
+    qt_unlock(&store->lock);
+    return room;
+}
+
+void qt_pack_store_promise(struct qt_pack_store *store, uint64_t load, const void *owner,
+                           int64_t bytes) {
+    struct qt_promise *promise = malloc(sizeof *promise);
+    if (!promise)
+        return;
+    qt_lock(&store->lock);
+    const struct qt_promise *earlier = store->promises;
+    while (earlier && earlier->load != load)
+        earlier = earlier->next;
+    store->promised += earlier ? 0 : bytes;
+    *promise = (struct qt_promise){store->promises, load, owner, bytes};
+    store->promises = promise;
+    qt_unlock(&store->lock);
+}
+
+int64_t qt_pack_store_withdraw(struct qt_pack_store *store, const void *owner) {
+    qt_lock(&store->lock);
+    const struct qt_promise *own = store->promises;
+    while (own && own->owner != owner)
+        own = own->next;
+    const struct qt_promise ended = own ? *own : (struct qt_promise){0};
+    for (struct qt_promise **link = &store->promises, *at; own && (at = *link);) {
+        if (at->load != ended.load) {
+            link = &at->next;
+            continue;
+        }
+        *link = at->next;
+        free(at);
+    }
+    store->promised -= ended.bytes;
+    qt_unlock(&store->lock);
+    return ended.bytes;
 }
 
 static void account(struct qt_pack_store *store, struct qt_weight *weight, int sign) {
     const int64_t bytes = sign * (int64_t)qt_pack_bytes(&weight->tensor);
     store->charged += sign * qt_charged_bytes(&weight->tensor);
-    store->bytes += bytes;
+    *(weight->mapped ? &store->shared_bytes : &store->bytes) += bytes;
     store->unwritten += weight->written ? 0 : bytes;
     store->peak_bytes = QT_MAX(store->peak_bytes, store->bytes);
+    store->peak_shared_bytes = QT_MAX(store->peak_shared_bytes, store->shared_bytes);
 }
 
 static size_t pages_for(const struct qt_tensor_plan *tensor) {
-    return tensor->plan->pack_bytes && !tensor->over_budget ? qt_whole_pages(qt_pack_bytes(tensor))
-                                                            : 0;
+    return qt_gets_pack(tensor) && !tensor->shared ? qt_whole_pages(qt_pack_bytes(tensor)) : 0;
+}
+
+static void place(struct qt_weight *weight, uint8_t *pages) {
+    weight->pack = pages;
+    if (!qt_keeps_original(&weight->tensor))
+        qt_unlock_original(weight);
+    qt_lock_pack(weight, pages, pages_for(&weight->tensor));
 }
 
 void qt_pack_store_admit(struct qt_pack_store *store, struct qt_tensor_plan **tensors, size_t count,
-                         bool others_read) {
-    pthread_mutex_lock(&store->lock);
-    qt_share_room(tensors, count, qt_pack_store_room(store));
+                         struct qt_admission *admission) {
+    qt_lock(&store->lock);
+    const int64_t charges =
+        qt_share_room(tensors, count, room_for(store, qt_loaded_bytes(tensors, count), admission));
+    const int64_t unspent = admission->budget - store->charged - store->promised - charges;
 
     // One allocation, so that small tensors and the tails of large ones lie in huge pages too.
     size_t bytes = 0;
     for (size_t i = 0; i < count; i++)
         bytes += pages_for(tensors[i]);
     uint8_t *next = bytes ? qt_pages_new(bytes) : NULL;
-    struct qt_mapping mapping = {0};
     for (size_t i = 0; i < count; i++) {
         struct qt_weight *weight = (struct qt_weight *)tensors[i];
-        if (!pages_for(tensors[i]))
-            continue;
-        if (!next) {
-            weight->lacks_memory = true;
-            continue;
+        admission->memory_binds |=
+            tensors[i]->over_budget && qt_charged_bytes(tensors[i]) <= unspent;
+        weight->lacks_memory = pages_for(tensors[i]) && !next;
+        if (pages_for(tensors[i]) && next) {
+            place(weight, next);
+            next += pages_for(tensors[i]);
         }
-        weight->pack = next;
-        next += pages_for(tensors[i]);
+        if (!weight->pack)
+            continue;
         weight->store = store;
         pthread_mutex_init(&weight->writing, NULL);
-        if (!others_read && !tensors[i]->plan->reads_original)
-            weight->give_back =
-                qt_mapping_of(&mapping, weight->blocks, qt_original_bytes(tensors[i]));
         account(store, weight, 1);
     }
-    pthread_mutex_unlock(&store->lock);
+    qt_unlock(&store->lock);
 }
 
 void qt_weight_drop_pack(struct qt_weight *weight) {
     if (!weight->pack)
         return;
-    qt_pages_free(weight->pack, qt_pack_bytes(&weight->tensor));
+    qt_lock(&weight->store->lock);
+    account(weight->store, weight, -1);
+    qt_unlock(&weight->store->lock);
+    if (weight->mapped)
+        qt_leave_pack_file(weight->mapped);
+    else
+        qt_pages_free(weight->pack, qt_pack_bytes(&weight->tensor));
     weight->pack = NULL;
     pthread_mutex_destroy(&weight->writing);
-    pthread_mutex_lock(&weight->store->lock);
-    account(weight->store, weight, -1);
-    pthread_mutex_unlock(&weight->store->lock);
+}
+
+static void give_back(const struct qt_weight *weight, size_t begin, size_t end) {
+    if (!qt_keeps_original(&weight->tensor))
+        qt_give_back(weight->give_back, weight->blocks + begin, end - begin);
+}
+
+// The original goes as the pack comes, a few megabytes at a time, so that a large weight is never
+// resident twice. Giving back changes no byte, so it does not matter that the ranges are guesses.
+static void write_share(const struct qt_weight *weight, struct qt_team *team, int ith, int nth) {
+    enum { STEP = 2 << 20, LEAST_PER_THREAD = 512 << 10 };
+    const struct qt_plan *plan = weight->tensor.plan;
+    const size_t bytes = qt_slice_bytes(plan, QT_HOLD_NATIVE);
+    const size_t step = QT_MAX((size_t)STEP, (size_t)nth * LEAST_PER_THREAD);
+    const int rounds = (int)QT_MAX(bytes / step, 1), parts = nth * rounds;
+    size_t given = 0;
+    for (int64_t slice = 0; slice < weight->tensor.slices; slice++) {
+        const size_t begin = (size_t)slice * bytes, end = begin + bytes;
+        for (int part = ith * rounds; part < (ith + 1) * rounds; part++) {
+            plan->shape.operation->pack(&plan->shape, plan->hold, weight->blocks + begin,
+                                        (void *)qt_weight_slice(weight, plan->hold, slice), part,
+                                        parts);
+            if (rounds > 1)
+                give_back(weight, begin + bytes / parts * (ith * rounds),
+                          begin + bytes / parts * (part + 1));
+        }
+        if (end - given < step || slice + 1 == weight->tensor.slices)
+            continue;
+        qt_barrier(team->workspace, nth);
+        if (ith == 0)
+            give_back(weight, given, end);
+        given = end;
+    }
 }
 
 static void finish_pack(struct qt_weight *weight) {
-    qt_give_back(weight->give_back, weight->blocks, qt_original_bytes(&weight->tensor));
-    pthread_mutex_lock(&weight->store->lock);
+    give_back(weight, 0, qt_original_bytes(&weight->tensor));
+    qt_lock(&weight->store->lock);
     weight->store->unwritten -= (int64_t)qt_pack_bytes(&weight->tensor);
     atomic_store_explicit(&weight->written, true, memory_order_release);
-    pthread_mutex_unlock(&weight->store->lock);
+    qt_unlock(&weight->store->lock);
 }
 
 void qt_weight_pack(struct qt_weight *weight, struct qt_team *team, int ith, int nth) {
-    const struct qt_plan *plan = weight->tensor.plan;
     if (ith == 0) {
-        pthread_mutex_lock(&weight->writing);
-        team->packs = qt_weight_awaits_packing(weight, plan->hold);
+        qt_lock(&weight->writing);
+        team->packs = qt_weight_awaits_packing(weight, weight->tensor.plan->hold);
     }
     qt_barrier(team->workspace, nth);
     const bool packs = team->packs;
-    for (int64_t slice = 0; packs && slice < weight->tensor.slices; slice++)
-        plan->shape.operation->pack(&plan->shape, plan->hold,
-                                    qt_weight_slice(weight, QT_HOLD_NATIVE, slice),
-                                    (void *)qt_weight_slice(weight, plan->hold, slice), ith, nth);
+    if (packs)
+        write_share(weight, team, ith, nth);
     qt_barrier(team->workspace, nth);
     if (ith == 0) {
         if (packs)
             finish_pack(weight);
-        pthread_mutex_unlock(&weight->writing);
+        qt_unlock(&weight->writing);
     }
 }

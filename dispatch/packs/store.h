@@ -11,12 +11,16 @@
 struct qt_weight {
     struct qt_tensor_plan tensor; // first, so that a pointer to it converts to the weight
     const uint8_t *blocks;
+    const void *owner; // of the memory that they lie in, or NULL
+    char name[64];     // may be empty
+    enum qt_mapping_kind give_back;
+    bool locked; // by the host
 
     // These are set on admission.
     struct qt_pack_store *store;
-    uint8_t *pack;     // or NULL
-    bool lacks_memory; // its pack was within the budget, but could not be allocated
-    enum qt_mapping_kind give_back;
+    uint8_t *pack;                  // or NULL
+    struct qt_mapped_packs *mapped; // the pack file that it lies in, or NULL
+    bool lacks_memory;              // its pack was within the budget, but could not be allocated
 
     atomic_bool written;
     pthread_mutex_t writing;
@@ -26,20 +30,39 @@ struct qt_pack_store {
     pthread_mutex_t lock;
     int64_t budget;
     bool budget_given;
-    int64_t charged;                   // packs, and the originals that are read beside them
-    _Atomic int64_t bytes, peak_bytes; // packs alone; may be read without the lock
+    int64_t charged;                   // private packs, and the originals that are kept beside them
+    _Atomic int64_t bytes, peak_bytes; // private packs alone; may be read without the lock
     int64_t unwritten;                 // of those, what the kernel does not count yet
+    _Atomic int64_t shared_bytes, peak_shared_bytes; // packs in pack files
+    int64_t promised; // to models that are loaded, and have yet to compute
+    struct qt_promise *promises;
 };
 
 void qt_pack_store_init(struct qt_pack_store *store, const struct qt_settings *settings);
 
-// The bytes that further packs may take now, by the budget and by the memory that is left.
-int64_t qt_pack_store_room(const struct qt_pack_store *store);
+// What further weights may take now, by the budget and by the memory that is left.
+struct qt_room qt_pack_store_room(struct qt_pack_store *store);
 
-// Shares that room among the `tensor`s of new weights, and allocates their packs without writing
-// them. With `others_read`, another backend reads the originals, so they stay resident.
+// Sets room aside for a model that is being loaded. `load` names the load, and this is called with
+// the same bytes for each `owner` of a part of the model's memory.
+void qt_pack_store_promise(struct qt_pack_store *store, uint64_t load, const void *owner,
+                           int64_t bytes);
+// Ends the promise to the owner's model, and returns its bytes.
+int64_t qt_pack_store_withdraw(struct qt_pack_store *store, const void *owner);
+
+struct qt_admission {
+    int64_t promised; // to these weights, and just withdrawn
+
+    // These are set by it.
+    int64_t budget;    // as it stood for them
+    int64_t memory;    // that was available to them
+    bool memory_binds; // that, or a ulimit, refused a pack for which the budget had room
+};
+
+// Shares the room among the `tensor`s of new weights, and allocates their packs without writing
+// them. The weights have their `give_back`.
 void qt_pack_store_admit(struct qt_pack_store *store, struct qt_tensor_plan **tensors, size_t count,
-                         bool others_read);
+                         struct qt_admission *admission);
 
 void qt_weight_drop_pack(struct qt_weight *weight);
 

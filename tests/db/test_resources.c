@@ -60,6 +60,11 @@ static void version_1_in_a_container(void **state) {
     put("v1", CGROUP "memory/memory.stat", "inactive_file 1\ntotal_inactive_file 1000\n");
     assert_true(qt_cpu_quota("v1") == 1.5);
     assert_int_equal(qt_available_memory("v1"), 3000);
+
+    // The limit of an ancestor, which the container cannot see.
+    put("v1", CGROUP "memory/memory.stat",
+        "hierarchical_memory_limit 4000\ntotal_inactive_file 1000\n");
+    assert_int_equal(qt_available_memory("v1"), 2000);
 }
 
 static void a_real_mask_changes_the_threads_but_not_the_key(void **state) {

@@ -94,6 +94,10 @@ qtune_test(dispatch_wrapped SOURCES test_wrapped.c
 add_library(qt_test_disguise SHARED disguise.c)
 qtune_test(dispatch_hosts SOURCES test_hosts.c
            LIBRARIES ${rig} qt_dispatch qtune_hook qt_test_disguise ${ggml})
+qtune_test(dispatch_originals SOURCES test_originals.c
+           LIBRARIES ${rig} qtune_hook qt_test_disguise ${ggml})
+# A forked child starts a thread to watch its leases.
+set_tests_properties(dispatch_originals PROPERTIES ENVIRONMENT TSAN_OPTIONS=die_after_fork=0)
 if(EXISTS ${QTUNE_TEST_GGML_DIR}/libggml-blas.so)
   target_link_libraries(test_dispatch_hosts PRIVATE -Wl,${QTUNE_TEST_GGML_DIR}/libggml-blas.so)
   target_compile_definitions(test_dispatch_hosts PRIVATE QT_TEST_BLAS)

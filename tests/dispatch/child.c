@@ -2,6 +2,7 @@
 
 #include "kernels/compiler.h"
 
+#include <fcntl.h>
 #include <ftw.h>
 #include <jansson.h>
 #include <limits.h>
@@ -33,10 +34,11 @@ int enter_scratch_folder(void **state) {
     snprintf(folder, sizeof folder, "%s/qtune-test-XXXXXX", temporary ? temporary : "/tmp");
     static const char *const settings[] = {"QTUNE_DB",  "QTUNE_PACK_MB", "QTUNE_WORKLOAD",
                                            "QTUNE_ISA", "QTUNE_VARIANT", "QTUNE_STATS",
-                                           "QTUNE_LOG", "QTUNE_CHECK"};
+                                           "QTUNE_LOG", "QTUNE_CHECK",   "QTUNE_PACK_FILE"};
     for (size_t i = 0; i < QT_COUNT(settings); i++)
         unsetenv(settings[i]);
-    return !mkdtemp(folder) || chdir(folder) || setenv("XDG_DATA_HOME", folder, 1);
+    return !mkdtemp(folder) || chdir(folder) || setenv("XDG_DATA_HOME", folder, 1) ||
+           setenv("XDG_CACHE_HOME", folder, 1);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
@@ -111,4 +113,14 @@ int occurrences(const char *text, const char *part) {
     for (; (text = strstr(text, part)); text++)
         count++;
     return count;
+}
+
+bool is_resident(const void *address) {
+    enum { PAGE_PRESENT_BIT = 63 };
+    uint64_t entry;
+    const int map = open("/proc/self/pagemap", O_RDONLY);
+    const off_t at = (off_t)((uintptr_t)address / (size_t)sysconf(_SC_PAGESIZE) * sizeof entry);
+    REQUIRE(pread(map, &entry, sizeof entry, at) == sizeof entry);
+    close(map);
+    return entry >> PAGE_PRESENT_BIT;
 }

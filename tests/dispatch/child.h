@@ -25,3 +25,6 @@ bool child_wrote_stats(void);
 // object lacks counts as 0.
 int64_t counted(const char *path);
 int occurrences(const char *text, const char *part);
+
+// Whether the page at an address is in this process's resident set.
+bool is_resident(const void *address);

@@ -16,7 +16,7 @@ enum { GGML_F32 = 0, GGML_F16 = 1, GGML_I32 = 26, GGML_STATUS_ABORTED = 1 };
 #define GGML_FOR_TESTS(X) \
     X(struct ggml_cgraph *, new_graph_custom, context *, size_t, bool) \
     X(void, build_forward_expand, struct ggml_cgraph *, tensor *) \
-    X(size_t, nbytes, const tensor *) \
+    X(void, backend_tensor_get, const tensor *, void *, size_t, size_t) \
     X(void, set_output, tensor *) \
     X(tensor *, set_name, tensor *, const char *) \
     X(tensor *, view_4d, context *, tensor *, int64_t, int64_t, int64_t, int64_t, size_t, size_t, size_t, size_t) \
@@ -34,10 +34,8 @@ enum { GGML_F32 = 0, GGML_F16 = 1, GGML_I32 = 26, GGML_STATUS_ABORTED = 1 };
     X(void, backend_cpu_set_abort_callback, struct ggml_backend *, bool (*)(void *), void *) \
     X(void, backend_free, struct ggml_backend *) \
     X(int, backend_graph_compute_async, struct ggml_backend *, struct ggml_cgraph *) \
-    X(void, backend_buffer_set_usage, struct ggml_backend_buffer *, int) \
     X(struct ggml_backend_buffer *, backend_multi_buffer_alloc_buffer, struct ggml_backend_buffer **, size_t) \
     X(struct ggml_backend_buffer_type *, backend_cpu_buffer_type, void) \
-    X(struct ggml_backend_buffer *, backend_buft_alloc_buffer, struct ggml_backend_buffer_type *, size_t) \
     X(struct ggml_backend_sched *, backend_sched_new, struct ggml_backend **, struct ggml_backend_buffer_type **, int, size_t, bool, bool) \
     X(int, backend_sched_get_n_splits, struct ggml_backend_sched *)
 

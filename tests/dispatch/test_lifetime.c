@@ -200,7 +200,7 @@ static void over_budget(void) {
 
 static void a_refused_weight_runs_unpacked_and_is_reported(void **state) {
     (void)state;
-    RUN(over_budget, PACKED, "QTUNE_PACK_MB=1");
+    RUN(over_budget, PACKED, "QTUNE_PACK_MB=2"); // no file has these originals, so they count too
     assert_int_equal(counted("variants." PACKED_VARIANT), 2);
     assert_int_equal(counted("refused_packs"), 1);
     assert_int_equal(counted("packed_bytes"), 2 * qt_row_bytes(QT_Q8_0, 1024 * 400));

@@ -2,6 +2,9 @@
 #include "dispatch/packs/store.h"
 
 #include "dispatch/machine/resources.h"
+#include "dispatch/packs/digest.h"
+#include "dispatch/packs/model_index.h"
+#include "dispatch/packs/originals.h"
 #include "dispatch/packs/pages.h"
 #include "tests/dispatch/child.h"
 #include "variants/matmul/variant.h"
@@ -11,7 +14,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { K = 1024, M = 1024, BYTES = K * M / 32 * 34, PAGE_PRESENT_BIT = 63 };
+enum { K = 1024, M = 1024, BYTES = K * M / 32 * 34 };
 
 static const struct qt_plan packed = {
     .shape = {&qt_matmul_operation, QT_Q8_0, {M, K}}, .hold = QT_HOLD_PACKED, .pack_bytes = BYTES};
@@ -23,9 +26,12 @@ static void open_store(struct qt_pack_store *store, int64_t budget) {
 static void admit(struct qt_pack_store *store, struct qt_weight *weights, int count,
                   bool others_read) {
     struct qt_tensor_plan *list[8];
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         list[i] = &weights[i].tensor;
-    qt_pack_store_admit(store, list, (size_t)count, others_read);
+        list[i]->keeps_original = others_read;
+    }
+    qt_examine_originals(list, (size_t)count);
+    qt_pack_store_admit(store, list, (size_t)count, &(struct qt_admission){0});
 }
 
 static void the_most_rewarding_are_packed_first(void **state) {
@@ -70,6 +76,105 @@ static void the_default_budget_follows_what_is_available_now(void **state) {
     qt_weight_drop_pack(&weights[0]);
 }
 
+// Memory that is nearly full of the model has room only for the growth that buys most.
+static void packs_that_outgrow_their_originals_fit_the_memory(void **state) {
+    (void)state;
+    static const enum qt_format_id formats[] = {QT_IQ2_XXS, QT_IQ3_S, QT_Q4_K};
+    static const double savings[] = {3, 2.5, 0.1};
+    struct qt_plan plans[3];
+    struct qt_tensor_plan tensors[3], *list[3];
+    int64_t model = 0, growth[3];
+    for (int i = 0; i < 3; i++) {
+        const size_t bytes = qt_matrix_bytes(formats[i], QT_PACKED, M, K);
+        plans[i] = (struct qt_plan){qt_matmul_shape(formats[i], M, K, 0), QT_HOLD_PACKED,
+                                    .pack_bytes = bytes, .reward = savings[i] / (double)bytes};
+        tensors[i] = (struct qt_tensor_plan){.slices = 1, .plan = &plans[i]};
+        list[i] = &tensors[i];
+        model += (int64_t)qt_original_bytes(list[i]);
+        growth[i] = (int64_t)(bytes - qt_original_bytes(list[i]));
+    }
+    // The first saves most per byte of pack, and the second per byte of growth.
+    const struct {
+        struct qt_room room;
+        bool packed[3];
+    } cases[] = {
+        {{(int64_t)plans[1].pack_bytes, INT64_MAX, 0}, {true, false, false}},
+        {{INT64_MAX, model + growth[0], 0}, {false, true, true}},
+        {{INT64_MAX, model + growth[0] + growth[1], 0}, {true, true, true}},
+        {{INT64_MAX, model / 2, 0}, {false, false, true}},
+    };
+    for (size_t c = 0; c < QT_COUNT(cases); c++) {
+        qt_share_room(list, 3, cases[c].room);
+        for (int i = 0; i < 3; i++)
+            assert_int_equal(qt_gets_pack(&tensors[i]), cases[c].packed[i]);
+    }
+}
+
+static void a_given_budget_leaves_room_for_the_cache(void **state) {
+    (void)state;
+    struct qt_pack_store store;
+    qt_pack_store_init(
+        &store, &(struct qt_settings){.pack_bytes = INT64_MAX / 2, .pack_bytes_given = true});
+    const struct qt_room room = qt_pack_store_room(&store);
+    const int64_t available = qt_available_memory("");
+    assert_in_range(room.charges, available / 10 * 6, available / 10 * 9);
+    assert_in_range(room.copies, available / 10 * 6, available / 10 * 9);
+}
+
+static void the_faster_way_takes_a_weight_without_a_pack(void **state) {
+    (void)state;
+    struct qt_plan plan = packed;
+    const struct qt_tensor_plan tensor = {.plan = &plan};
+    assert_true(qt_prefers_repacking(&tensor));
+    plan.seconds[QT_HOLD_NATIVE] = 2;
+    plan.seconds[QT_HOLD_HOST] = 3;
+    assert_false(qt_prefers_repacking(&tensor));
+    plan.seconds[QT_HOLD_HOST] = 1;
+    assert_true(qt_prefers_repacking(&tensor));
+}
+
+static void a_digest_sees_every_bit(void **state) {
+    (void)state;
+    uint8_t bytes[200] = {0};
+    const uint64_t of_zeros = qt_digest(0, bytes, sizeof bytes);
+    assert_true(qt_digest(1, bytes, sizeof bytes) != of_zeros);
+    assert_true(qt_digest(0, bytes, sizeof bytes - 1) != of_zeros);
+    for (size_t bit = 0; bit < 8 * sizeof bytes; bit++) {
+        bytes[bit / 8] = (uint8_t)(1 << bit % 8);
+        assert_true(qt_digest(0, bytes, sizeof bytes) != of_zeros);
+        bytes[bit / 8] = 0;
+    }
+}
+
+// Whatever is cut off or changed, the index neither crashes nor offers a weight that cannot be.
+static void an_index_takes_any_file(void **state) {
+    (void)state;
+    static const char whole[] = "GGUF\3\0\0\0\1\0\0\0\0\0\0\0\1\0\0\0\0\0\0\0"
+                                "\1\0\0\0\0\0\0\0k\11\0\0\0\10\0\0\0\1\0\0\0\0\0\0\0"
+                                "\2\0\0\0\0\0\0\0ab"
+                                "\1\0\0\0\0\0\0\0w\2\0\0\0\40\0\0\0\0\0\0\0\5\0\0\0\0\0\0\0"
+                                "\10\0\0\0\100\0\0\0\0\0\0";
+    for (size_t trial = 0; trial <= 2 * sizeof whole; trial++) {
+        char bytes[sizeof whole];
+        memcpy(bytes, whole, sizeof whole);
+        if (trial > sizeof whole)
+            bytes[trial - sizeof whole - 1] = (char)0xff;
+        const size_t size = QT_MIN(trial, sizeof whole);
+        const int file = open("model", O_WRONLY | O_CREAT | O_TRUNC, 0600);
+        assert_true(write(file, bytes, size) == (ssize_t)size && !close(file));
+        struct qt_model_index index = {0};
+        qt_index_add(&index, "model");
+        const struct qt_indexed_tensor *tensor = qt_index_find(&index, "w");
+        struct qt_shape shape;
+        int64_t slices;
+        if (tensor && qt_indexed_weight(&index, tensor, &shape, &slices))
+            assert_null(shape.operation->flaw(&shape, &(struct qt_label){""}));
+        if (trial <= sizeof whole)
+            assert_int_equal(tensor ? tensor->offset : -1, trial == sizeof whole ? 128 + 64 : -1);
+        qt_index_free(&index);
+    }
+}
+
 static void expanded_packs_give_way_to_plain_ones(void **state) {
     (void)state;
     struct qt_settings settings;
@@ -96,15 +201,6 @@ static void expanded_packs_give_way_to_plain_ones(void **state) {
         qt_weight_drop_pack(&weights[i]);
     }
     qt_planner_free(planner);
-}
-
-static bool is_resident(const void *address) {
-    uint64_t entry;
-    const int map = open("/proc/self/pagemap", O_RDONLY);
-    const off_t at = (off_t)((uintptr_t)address / (size_t)sysconf(_SC_PAGESIZE) * sizeof entry);
-    assert_int_equal(pread(map, &entry, sizeof entry, at), sizeof entry);
-    close(map);
-    return entry >> PAGE_PRESENT_BIT;
 }
 
 // Packs a weight that lies in a mapping. Returns whether the middle of it is then resident.
@@ -180,6 +276,11 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_most_rewarding_are_packed_first),
         cmocka_unit_test(the_default_budget_follows_what_is_available_now),
+        cmocka_unit_test(packs_that_outgrow_their_originals_fit_the_memory),
+        cmocka_unit_test(a_given_budget_leaves_room_for_the_cache),
+        cmocka_unit_test(the_faster_way_takes_a_weight_without_a_pack),
+        cmocka_unit_test(a_digest_sees_every_bit),
+        cmocka_unit_test(an_index_takes_any_file),
         cmocka_unit_test(expanded_packs_give_way_to_plain_ones),
         cmocka_unit_test(gives_back_only_mapped_pages_that_nothing_reads),
         cmocka_unit_test(large_allocations_start_on_a_huge_page),

@@ -47,6 +47,7 @@ class Launch:
         }
         own = {
             "XDG_DATA_HOME": str(self.folder),
+            "XDG_CACHE_HOME": str(self.folder / "cache"),
             "QTUNE_STATS": str(self.folder / "stats.json"),
             "QTUNE_CHECK": "4",
             # Threads that spin make a busy machine slower still.

@@ -66,7 +66,7 @@ def test_the_most_rewarding_weights_fill_the_budget(compare, make_model, hooked)
     hooked.variables |= {"QTUNE_PACK_MB": "1", "QTUNE_LOG": "2"}
     compare(make_model(["Q8_0", "IQ2_XS"], layers=4))
     refused = [line for line in hooked.log.splitlines() if "over the budget" in line]
-    assert refused and all(": Q8_0, " in line for line in refused)
+    assert refused and all(" of Q8_0 " in line for line in refused)
     assert hooked.stats["refused_packs"] == len(refused)
     assert 0.9 * MIB < hooked.stats["packed_bytes"] <= MIB
     assert f"({len(refused)} without room for a pack; see QTUNE_PACK_MB)" in hooked.log

@@ -63,6 +63,13 @@ void qt_show_json(const struct qt_report *report) {
                             database, "host", qt_peer_json(harness, harness->host), "workload",
                             qt_workload_name(harness->settings.workload), "pack_budget_bytes",
                             (json_int_t)harness->settings.pack_bytes, "failed", "plans");
+    const struct qt_plans *plans = &report->plans;
+    json_object_set_new(all, "pack_file",
+                        qt_json_text(*plans->pack_file ? plans->pack_file : NULL));
+    if (report->model)
+        json_object_update_new(
+            all, json_pack("{s:I, s:I}", "resident_bytes", (json_int_t)plans->resident_bytes,
+                           "stock_resident_bytes", (json_int_t)plans->stock_bytes));
     for (int i = 0; i < report->races->failure_count; i++) {
         const struct qt_failure *failure = &report->races->failures[i];
         json_array_append_new(qt_json_list(all, failure->operation, "failed"),

@@ -42,6 +42,8 @@ struct qt_words qt_hold_words(const struct qt_entry *entry) {
     if (entry->refused.count)
         add(&words, " for %" PRId64 " of %" PRId64 " matrices", entry->planned->packed_slices,
             entry->planned->slices);
+    if (plan->hold != QT_HOLD_HOST && entry->planned->prefers_repacking)
+        add(&words, "; without a pack, llama.cpp repacks it if it can");
     if (plan->hold != QT_HOLD_HOST && !isnan(qt_workload_gain(plan)))
         add(&words, "; %.2fx llama.cpp over the workload", qt_workload_gain(plan));
     const enum qt_hold rival = qt_rival_hold(plan);
@@ -117,8 +119,22 @@ static void add_memory_fact(const struct qt_report *report, json_t *facts) {
     add_fact(facts, "packs",
              report->model
                  ? qt_text("%.1f MiB of a budget of %.0f MiB",
-                           (double)report->plans.pack_bytes / MIB, budget)
+                           (double)(report->plans.pack_bytes - report->plans.shared_bytes) / MIB,
+                           budget)
                  : qt_text("a budget of %.0f MiB; sizes below are for one matrix", budget));
+    const struct qt_plans *plans = &report->plans;
+    if (*plans->pack_file)
+        add_fact(facts, "pack file",
+                 qt_text("%s: %.1f MiB, shared and outside the budget", plans->pack_file,
+                         (double)plans->shared_bytes / MIB));
+    if (*plans->complaint.text)
+        add_fact(facts, "not used", qt_text("%s", plans->complaint.text));
+    if (plans->stock_bytes)
+        add_fact(facts, "resident",
+                 qt_text("%.1f MiB of weights, %.2fx the %.1f MiB of stock without repacking",
+                         (double)plans->resident_bytes / MIB,
+                         (double)plans->resident_bytes / (double)plans->stock_bytes,
+                         (double)plans->stock_bytes / MIB));
 }
 
 json_t *qt_report_facts(const struct qt_report *report) {

@@ -166,6 +166,13 @@ static void print_model_advice(const struct summary *s) {
                 wanted, allowed);
     else if (wanted > 0)
         qt_line("Packs will take %.0f MiB.", ceil(wanted));
+    if (wanted > 0 && !*s->advisor->plans.pack_file) {
+        char *db = flag_text("--db", s->options->db);
+        char *model = flag_text("--model", s->options->models[0]);
+        qt_line("To share them between processes and start sooner: qtune pack%s%s", db, model);
+        free(db);
+        free(model);
+    }
 }
 
 static void print_text(const struct summary *s) {

@@ -126,6 +126,35 @@ static bool has_same_inputs(const struct qt_host *host, struct ggml_tensor **nod
     return true;
 }
 
+// Where ggml would not have repacked the weight, the time of handoff/host is that of BLAS.
+static bool beats_blas(struct qt_swap *swap, const struct qt_node *node) {
+    struct qt_host *host = swap->host;
+    struct ggml_backend *cpu = swap->backends.cpu;
+    const struct qt_plan *plan = qt_plan_for(host, host->ggml.backend_get_device(cpu), node);
+    if (!plan || plan->hold == QT_HOLD_HOST)
+        return false;
+    const struct qt_choice choice =
+        qt_plan_explain(plan, true, node->n, qt_expected_threads(cpu), NULL);
+    if (choice.basis == QT_BASIS_FORCED)
+        return true;
+    if (choice.basis == QT_BASIS_DEFAULT)
+        return !choice.candidate->is_handoff;
+    const bool blas_was_timed =
+        choice.host_seconds > 0 && !host->kept_from_repacking[node->tensor->src[0]->type];
+    return !blas_was_timed || choice.seconds <= choice.host_seconds;
+}
+
+// BLAS reads the original of a weight whose prompts are left to it.
+static bool others_read(void *context, const struct qt_node *node) {
+    struct qt_swap *swap = context;
+    const struct qt_backends *backends = &swap->backends;
+    struct qt_node prompt = *node;
+    prompt.n = QT_PROMPT_TOKENS;
+    const bool is_dense = qt_token_share(&node->shape) == 1; // BLAS takes no experts
+    return backends->has_others || backends->has_callback ||
+           (backends->blas && is_dense && !beats_blas(swap, &prompt));
+}
+
 void qt_swap_to_compute(struct qt_swap *swap, struct qt_host *host, struct qt_backends backends,
                         struct ggml_cgraph *graph) {
     if (current)
@@ -143,9 +172,11 @@ void qt_swap_to_compute(struct qt_swap *swap, struct qt_host *host, struct qt_ba
     struct qt_graph_scratch *scratch = swap->scratch;
     struct qt_task *const tasks = scratch->tasks, *const end = tasks + swap->count;
     struct ggml_backend_device *cpu = host->ggml.backend_get_device(backends.cpu);
-    qt_weights_acquire(host, cpu, tasks, swap->count, backends.has_others || backends.has_callback);
     scratch->run.host = host;
     scratch->run.threads = scratch->run.threads_seen = qt_expected_threads(backends.cpu);
+    qt_weights_acquire(host, cpu, tasks, swap->count,
+                       &(struct qt_arrival){nodes, host->ggml.graph_n_nodes(graph),
+                                            scratch->run.threads, others_read, swap});
     scratch->run.note_bytes = 0;
     scratch->run.check_samples = qt_process_check_samples();
 
@@ -163,24 +194,6 @@ void qt_swap_to_compute(struct qt_swap *swap, struct qt_host *host, struct qt_ba
     for (struct qt_task *task = tasks; task < end; task++)
         if (task->variant)
             qt_swap_in(host, task);
-}
-
-// Where ggml would not have repacked the weight, the time of handoff/host is that of BLAS.
-static bool beats_blas(struct qt_swap *swap, const struct qt_node *node) {
-    struct qt_host *host = swap->host;
-    struct ggml_backend *cpu = swap->backends.cpu;
-    const struct qt_plan *plan = qt_plan_for(host, host->ggml.backend_get_device(cpu), node);
-    if (!plan || plan->hold == QT_HOLD_HOST)
-        return false;
-    const struct qt_choice choice =
-        qt_plan_explain(plan, true, node->n, qt_expected_threads(cpu), NULL);
-    if (choice.basis == QT_BASIS_FORCED)
-        return true;
-    if (choice.basis == QT_BASIS_DEFAULT)
-        return !choice.candidate->is_handoff;
-    const bool blas_was_timed =
-        choice.host_seconds > 0 && !host->kept_from_repacking[node->tensor->src[0]->type];
-    return !blas_was_timed || choice.seconds <= choice.host_seconds;
 }
 
 // Beside a GPU this would also keep large batches from being offloaded.

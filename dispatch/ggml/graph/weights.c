@@ -1,7 +1,12 @@
 #include "dispatch/ggml/graph/weights.h"
 
+#include "dispatch/ggml/graph/repacking.h"
 #include "dispatch/ggml/process/process.h"
 #include "dispatch/ggml/process/stats.h"
+#include "dispatch/packs/loans.h"
+#include "dispatch/packs/originals.h"
+#include "dispatch/packs/sharing.h"
+#include "dispatch/support/lock.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,13 +20,11 @@ enum { BUCKET_BITS = 12, BUCKETS = 1 << BUCKET_BITS };
 struct entry {
     struct qt_weight weight; // first, so that a task's weight is its entry
     struct entry *next;
-    const struct ggml_backend_buffer *buffer;
     struct qt_shape shape;
     size_t bytes;
     int references; // the table's, and one for each task
     const char *_Atomic logged_choice;
     struct entry *next_new;
-    char name[64];
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -35,7 +38,7 @@ static struct entry **bucket_of(const void *data) {
 static struct entry *find(const struct qt_node *node) {
     const struct ggml_tensor *tensor = node->tensor->src[0];
     struct entry *at = *bucket_of(tensor->data);
-    while (at && !(at->weight.blocks == tensor->data && at->buffer == tensor->buffer &&
+    while (at && !(at->weight.blocks == tensor->data && at->weight.owner == tensor->buffer &&
                    !qt_compare_shapes(&at->shape, &node->shape) &&
                    at->weight.tensor.slices == node->slices))
         at = at->next;
@@ -45,7 +48,7 @@ static struct entry *find(const struct qt_node *node) {
 static bool knows_buffer(const struct ggml_backend_buffer *buffer) {
     for (size_t i = 0; i < BUCKETS; i++)
         for (const struct entry *at = buckets[i]; at; at = at->next)
-            if (at->buffer == buffer)
+            if (at->weight.owner == buffer)
                 return true;
     return false;
 }
@@ -63,7 +66,7 @@ const struct qt_plan *qt_plan_for(struct qt_host *host, struct ggml_backend_devi
 }
 
 static struct entry *add(struct qt_host *host, struct ggml_backend_device *cpu,
-                         const struct qt_node *node) {
+                         const struct qt_node *node, const struct qt_arrival *arrival) {
     const struct ggml_tensor *tensor = node->tensor->src[0];
     const struct qt_plan *plan = qt_plan_for(host, cpu, node);
     if (!plan)
@@ -75,31 +78,21 @@ static struct entry *add(struct qt_host *host, struct ggml_backend_device *cpu,
     }
     entry->weight.blocks = tensor->data;
     entry->weight.tensor = (struct qt_tensor_plan){
-        host->planner, QT_LIKELIEST_THREADS, node->slices, (uintptr_t)tensor->data,
-        .plan = host->ggml.backend_buffer_is_host(tensor->buffer) ? plan : NULL};
-    entry->buffer = tensor->buffer;
+        host->planner,
+        QT_LIKELIEST_THREADS,
+        node->slices,
+        (uintptr_t)tensor->data,
+        .plan = host->ggml.backend_buffer_is_host(tensor->buffer) ? plan : NULL,
+        .keeps_original = arrival->others_read(arrival->context, node)};
+    entry->weight.owner = tensor->buffer;
     entry->shape = node->shape;
     entry->bytes = qt_extent(host, tensor);
     entry->references = 1;
-    memcpy(entry->name, tensor->name, sizeof entry->name - 1);
+    memcpy(entry->weight.name, tensor->name, sizeof entry->weight.name - 1);
     entry->next = *bucket;
     *bucket = entry;
     entry_count++;
     return entry;
-}
-
-static void admit(struct entry *first, size_t count, bool others_read) {
-    struct qt_tensor_plan **planned = malloc(count * sizeof(struct qt_tensor_plan *));
-    if (!planned) {
-        qt_count_failed_allocation("ranking the weights");
-        return;
-    }
-    count = 0;
-    for (struct entry *at = first; at; at = at->next_new)
-        if (at->weight.tensor.plan)
-            planned[count++] = &at->weight.tensor;
-    qt_pack_store_admit(qt_process_packs(), planned, count, others_read);
-    free(planned);
 }
 
 static enum qt_hold hold_of(const struct qt_weight *weight) {
@@ -109,45 +102,157 @@ static enum qt_hold hold_of(const struct qt_weight *weight) {
                                                             : weight->tensor.plan->hold;
 }
 
-static void report(const struct entry *first, int level) {
-    int by_hold[QT_HOLD_COUNT] = {0}, refused = 0;
-    bool lacked_memory = false;
-    size_t bytes = 0;
-    for (const struct entry *at = first; at; at = at->next_new) {
-        const struct qt_weight *weight = &at->weight;
-        const struct qt_tensor_plan *tensor = &weight->tensor;
-        by_hold[hold_of(weight)]++;
-        bytes += weight->pack ? qt_pack_bytes(tensor) : 0;
-        if (tensor->over_budget || weight->lacks_memory) {
-            refused++;
-            qt_count_refused_pack();
+static double mebibytes(int64_t bytes) {
+    return (double)bytes / (1 << 20);
+}
+
+// What became of the weights that arrived together.
+struct outcome {
+    bool new_model;
+    struct qt_pack_search search;
+    struct qt_admission admission;
+    const char *advice; // or NULL
+};
+
+static void log_recall(size_t bytes) {
+    qt_log(1, "a program is about to write to a file in use; %.1f MiB of it are now in memory",
+           mebibytes((int64_t)bytes));
+}
+
+static void admit(struct entry *first, size_t count, int threads, struct outcome *outcome) {
+    struct qt_tensor_plan **planned = malloc(count * sizeof(struct qt_tensor_plan *));
+    if (!planned) {
+        qt_count_failed_allocation("ranking the weights");
+        return;
+    }
+    count = 0;
+    for (struct entry *at = first; at; at = at->next_new) {
+        outcome->admission.promised += qt_pack_store_withdraw(qt_process_packs(), at->weight.owner);
+        if (at->weight.tensor.plan)
+            planned[count++] = &at->weight.tensor;
+    }
+    qt_loans_on_recall(log_recall);
+    qt_examine_originals(planned, count);
+    if (!qt_share_pack_file(planned, count, threads, &outcome->search))
+        qt_count_failed_allocation("finding a pack file");
+    qt_secure_originals(planned, count, threads);
+    qt_pack_store_admit(qt_process_packs(), planned, count, &outcome->admission);
+    free(planned);
+}
+
+static bool is_refused(const struct qt_weight *weight) {
+    return weight->tensor.over_budget || weight->lacks_memory;
+}
+
+static bool is_doubled(const struct qt_weight *weight) {
+    return weight->pack && qt_keeps_original(&weight->tensor);
+}
+
+static void log_weight(const struct entry *entry) {
+    const struct qt_weight *weight = &entry->weight;
+    const struct qt_tensor_plan *tensor = &weight->tensor;
+    qt_log(2, "%s: %" PRId64 " of %s: %s (%s)%s", weight->name, tensor->slices,
+           qt_shape_label(&entry->shape).text, qt_hold_name(hold_of(weight)),
+           tensor->plan ? qt_basis_name(tensor->plan->basis) : "repacked by ggml",
+           tensor->over_budget    ? "; its pack is over the budget"
+           : weight->lacks_memory ? "; no memory for its pack"
+           : is_doubled(weight)   ? "; its original stays in memory"
+                                  : "");
+}
+
+struct tally {
+    int by_hold[QT_HOLD_COUNT];
+    int refused;  // of the native ones, those whose plans have packs
+    int unpacked; // for want of room, however they are held
+    int doubled;
+    int64_t bytes;
+};
+
+static void add_to(struct tally *tally, const struct entry *entry) {
+    const struct qt_weight *weight = &entry->weight;
+    const struct qt_tensor_plan *tensor = &weight->tensor;
+    tally->by_hold[hold_of(weight)]++;
+    tally->bytes += weight->pack ? (int64_t)qt_pack_bytes(tensor) : 0;
+    tally->refused += is_refused(weight);
+    tally->unpacked += !weight->pack && !weight->lacks_memory &&
+                       (tensor->plan || qt_repacked_for_want_of_room()) &&
+                       qt_would_pack(tensor->planner, &entry->shape);
+    tally->doubled += is_doubled(weight);
+}
+
+// A model is taken to be all that lies in the buffers of the new weights.
+static struct tally tally_model(const struct entry *first) {
+    struct tally tally = {0};
+    for (size_t i = 0; i < BUCKETS; i++)
+        for (const struct entry *at = buckets[i]; at; at = at->next) {
+            const struct entry *added = first;
+            while (added && added->weight.owner != at->weight.owner)
+                added = added->next_new;
+            if (added)
+                add_to(&tally, at);
         }
-        lacked_memory |= weight->lacks_memory;
-        qt_log(2, "%s: %" PRId64 " of %s: %s (%s)%s", at->name, tensor->slices,
-               qt_shape_label(&at->shape).text, qt_hold_name(hold_of(weight)),
-               tensor->plan ? qt_basis_name(tensor->plan->basis) : "repacked by ggml",
-               tensor->over_budget    ? "; its pack is over the budget"
-               : weight->lacks_memory ? "; no memory for its pack"
-                                      : "");
+    return tally;
+}
+
+// Names the limit that left weights without packs.
+static struct qt_error shortage_of(const struct tally *tally,
+                                   const struct qt_admission *admission) {
+    struct qt_error text = {""};
+    if (tally->unpacked && admission->memory_binds)
+        qt_fail(&text, "%d have no pack for want of memory, of which %.0f MiB are available; ",
+                tally->unpacked, mebibytes(admission->memory));
+    else if (tally->unpacked)
+        qt_fail(&text, "%d have no pack within the budget of %.0f MiB (%s); ", tally->unpacked,
+                mebibytes(admission->budget),
+                qt_process_settings()->pack_bytes_given ? "QTUNE_PACK_MB"
+                                                        : "half of the available memory");
+    return text;
+}
+
+// A model whose weights arrive over several graphs gets a line whenever its packs have grown.
+static void report(const struct entry *first, const struct outcome *outcome) {
+    static int64_t most_reported;
+    bool refused_now = false, lacked_memory = false;
+    for (const struct entry *at = first; at; at = at->next_new) {
+        log_weight(at);
+        if (is_refused(&at->weight))
+            qt_count_refused_pack();
+        refused_now |= is_refused(&at->weight);
+        lacked_memory |= at->weight.lacks_memory;
     }
     if (lacked_memory)
         qt_count_failed_allocation("packs");
-    char shortage[80] = "";
-    if (refused)
-        snprintf(shortage, sizeof shortage, " (%d without room for a pack; see QTUNE_PACK_MB)",
-                 refused);
-    qt_log(refused ? 1 : level, "%d weights packed (%.1f MiB), %d native%s, %d left to ggml; %s",
-           by_hold[QT_HOLD_PACKED] + by_hold[QT_HOLD_EXPANDED], (double)bytes / (1 << 20),
-           by_hold[QT_HOLD_NATIVE], shortage, by_hold[QT_HOLD_HOST],
-           qt_planner_status(first->weight.tensor.planner)->message.text);
+    const struct qt_pack_search *search = &outcome->search;
+    if (*search->complaint.text)
+        qt_log(outcome->new_model ? 1 : 2, "%s; it is not used, and `qtune pack` writes a new one",
+               search->complaint.text);
+
+    const struct tally tally = tally_model(first);
+    const bool is_news = outcome->new_model || tally.bytes > most_reported;
+    if (is_news)
+        most_reported = tally.bytes;
+    char doubled[64] = "", refused[80] = "";
+    if (tally.doubled)
+        snprintf(doubled, sizeof doubled, ", %d of them beside their originals", tally.doubled);
+    if (tally.refused)
+        snprintf(refused, sizeof refused, " (%d without room for a pack; see QTUNE_PACK_MB)",
+                 tally.refused);
+    qt_log(is_news || refused_now ? 1 : 2,
+           "%d weights packed (%.1f MiB%s%s)%s, %d native%s, %d left to ggml; %s%s%s%s",
+           tally.by_hold[QT_HOLD_PACKED] + tally.by_hold[QT_HOLD_EXPANDED], mebibytes(tally.bytes),
+           *search->path ? ", mapped from " : "", search->path, doubled,
+           tally.by_hold[QT_HOLD_NATIVE], refused, tally.by_hold[QT_HOLD_HOST],
+           shortage_of(&tally, &outcome->admission).text,
+           qt_planner_status(first->weight.tensor.planner)->message.text,
+           outcome->advice ? "; " : "", outcome->advice ? outcome->advice : "");
 }
 
 void qt_weights_acquire(struct qt_host *host, struct ggml_backend_device *cpu,
-                        struct qt_task *tasks, int count, bool others_read) {
+                        struct qt_task *tasks, int count, const struct qt_arrival *arrival) {
     struct entry *first_new = NULL, **end_of_new = &first_new;
     size_t new_count = 0;
     bool new_model = false;
-    pthread_mutex_lock(&lock);
+    qt_lock(&lock);
     for (struct qt_task *task = tasks; task < tasks + count; task++) {
         if (!qt_has_weights(task->node.shape.operation))
             continue;
@@ -155,7 +260,7 @@ void qt_weights_acquire(struct qt_host *host, struct ggml_backend_device *cpu,
         if (!entry) {
             if (!first_new)
                 new_model = !knows_buffer(task->node.tensor->src[0]->buffer);
-            if ((entry = add(host, cpu, &task->node))) {
+            if ((entry = add(host, cpu, &task->node, arrival))) {
                 *end_of_new = entry;
                 end_of_new = &entry->next_new;
                 new_count++;
@@ -166,10 +271,13 @@ void qt_weights_acquire(struct qt_host *host, struct ggml_backend_device *cpu,
         task->weight = entry ? &entry->weight : NULL;
     }
     if (first_new) {
-        admit(first_new, new_count, others_read);
-        report(first_new, new_model ? 1 : 2);
+        struct outcome outcome = {
+            .new_model = new_model,
+            .advice = qt_advice_for(host, cpu, arrival->nodes, arrival->node_count)};
+        admit(first_new, new_count, arrival->threads, &outcome);
+        report(first_new, &outcome);
     }
-    pthread_mutex_unlock(&lock);
+    qt_unlock(&lock);
 }
 
 static void release(struct entry *entry) {
@@ -180,11 +288,11 @@ static void release(struct entry *entry) {
 }
 
 void qt_weights_release(struct qt_task *tasks, int count) {
-    pthread_mutex_lock(&lock);
+    qt_lock(&lock);
     for (int i = 0; i < count; i++)
         if (tasks[i].weight)
             release((struct entry *)tasks[i].weight);
-    pthread_mutex_unlock(&lock);
+    qt_unlock(&lock);
 }
 
 static bool overlaps(const struct entry *entry, uintptr_t begin, size_t bytes) {
@@ -195,18 +303,24 @@ static bool overlaps(const struct entry *entry, uintptr_t begin, size_t bytes) {
 void qt_weights_forget(const struct ggml_backend_buffer *buffer, const void *data, size_t bytes) {
     if (qt_weights_none())
         return;
-    pthread_mutex_lock(&lock);
+    qt_lock(&lock);
     for (size_t i = 0; i < BUCKETS; i++)
         for (struct entry **link = &buckets[i], *at; (at = *link);) {
-            if ((buffer && at->buffer != buffer) || !overlaps(at, (uintptr_t)data, bytes)) {
+            if ((buffer && at->weight.owner != buffer) || !overlaps(at, (uintptr_t)data, bytes)) {
                 link = &at->next;
                 continue;
             }
             *link = at->next;
             entry_count--;
+            qt_loans_recall(at->weight.blocks, at->bytes);
             release(at);
         }
-    pthread_mutex_unlock(&lock);
+    qt_unlock(&lock);
+}
+
+void qt_weights_end_buffer(const struct ggml_backend_buffer *buffer) {
+    qt_loans_end(buffer);
+    qt_pack_store_withdraw(qt_process_packs(), buffer);
 }
 
 bool qt_weights_none(void) {
@@ -217,6 +331,6 @@ void qt_weights_log_choice(const struct qt_task *task, int threads) {
     struct entry *entry = (struct entry *)task->weight;
     const char *choice = task->variant ? task->variant->name : QT_HANDOFF_VECDOT;
     if (atomic_exchange(&entry->logged_choice, choice) != choice)
-        qt_log(2, "%s: n = %" PRId64 " on %d threads: %s", entry->name, task->node.n, threads,
-               choice);
+        qt_log(2, "%s: n = %" PRId64 " on %d threads: %s", entry->weight.name, task->node.n,
+               threads, choice);
 }

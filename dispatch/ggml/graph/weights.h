@@ -3,15 +3,28 @@
 
 #include "dispatch/ggml/operations/adapter.h"
 
+// The graph that new weights arrive in, and who computes it.
+struct qt_arrival {
+    struct ggml_tensor *const *nodes;
+    int node_count;
+    int threads; // of the CPU backend
+    // Whether another backend will read a node's weight, whose original then stays resident.
+    bool (*others_read)(void *context, const struct qt_node *node);
+    void *context;
+};
+
 // Sets the weight of each task that has one, which then stays until it is released. It is NULL
 // without memory. New weights are planned, admitted to the store of packs and logged.
 // A weight that ggml has repacked has no plan.
 void qt_weights_acquire(struct qt_host *host, struct ggml_backend_device *cpu,
-                        struct qt_task *tasks, int count, bool others_read);
+                        struct qt_task *tasks, int count, const struct qt_arrival *arrival);
 void qt_weights_release(struct qt_task *tasks, int count);
 
 // Forgets the weights of a buffer that overlap a range. A NULL buffer stands for all.
 void qt_weights_forget(const struct ggml_backend_buffer *buffer, const void *data, size_t bytes);
+
+// A buffer is about to be freed. Call this before forgetting its weights.
+void qt_weights_end_buffer(const struct ggml_backend_buffer *buffer);
 
 bool qt_weights_none(void);
 

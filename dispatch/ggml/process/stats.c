@@ -62,7 +62,7 @@ void qt_count_graph(const struct qt_graph_counts *counts) {
 }
 
 void qt_count_packs(void) {
-    qt_own_status()->packed_bytes = qt_process_packs()->bytes;
+    qt_own_status()->packed_bytes = qt_process_packs()->bytes + qt_process_packs()->shared_bytes;
 }
 
 void qt_count_refused_pack(void) {
@@ -120,6 +120,7 @@ static json_t *as_json(void) {
         json_object_set_new(operations, operation->name,
                             counts_json(qt_operation_index(operation), "nodes"));
     const struct qt_pack_store *packs = qt_process_packs();
+    json_object_set_new(stats, "shared_pack_bytes", json_integer(packs->peak_shared_bytes));
     json_object_update_new(stats, json_pack("{sI sI sI sI so}", "packed_bytes",
                                             (json_int_t)packs->peak_bytes, "packed_bytes_at_exit",
                                             (json_int_t)packs->bytes, "refused_packs",
