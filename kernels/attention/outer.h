@@ -34,20 +34,30 @@ QT_INLINE void add_outer_product(int height, struct micro_tile *tile, const floa
         rows[v] = load(vectors + v * stride);
     QT_UNROLL
     for (int i = 0; i < tile_width(height); i++) {
-#ifdef MULTIPLIES_BY_LANE
-        const vfloat word = splat(load(words + i / LANES * LANES * spacing)[i % LANES]);
-#else
-        const vfloat word = load_splat(words + i * spacing);
-#endif
         QT_UNROLL
         for (int v = 0; v < height; v++) {
-#ifdef MULTIPLIES_BF16
-            tile->sums[v][i] = add_bf16_products(tile->sums[v][i], rows[v], word);
+            vfloat *const sum = &tile->sums[v][i];
+#if defined(MULTIPLIES_BY_LANE)
+            *sum = add_lane_product(*sum, rows[v], load(words + i / LANES * LANES * spacing),
+                                    i % LANES);
+#elif defined(MULTIPLIES_BF16)
+            *sum = add_bf16_products(*sum, rows[v], load_splat(words + i * spacing));
 #else
-            tile->sums[v][i] = add_product(tile->sums[v][i], rows[v], word);
+            *sum = add_product(*sum, rows[v], load_splat(words + i * spacing));
 #endif
         }
     }
+}
+
+// The same for `steps` vectors in a row, with adjacent words that are a strip further each time.
+QT_INLINE void add_outer_products(int height, struct micro_tile *tile, const float *vectors,
+                                  size_t stride, const float *words, int steps) {
+    KEEP_LOOP
+    do {
+        add_outer_product(height, tile, vectors, stride, words, 1);
+        vectors += LANES;
+        words += QT_STRIP;
+    } while (--steps);
 }
 
 QT_INLINE void read_tile(int height, struct micro_tile *tile, int v, vfloat sums[MAX_TILE_WIDTH]) {

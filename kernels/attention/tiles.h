@@ -70,10 +70,7 @@ QT_INLINE void score_vectors(int height, const struct qt_attention_panel *panel,
         const float *queries = (const float *)panel->queries, *keys = panel->packed;
 #ifdef MULTIPLIES_BY_LANE
         keys += first / QT_STRIP * words * QT_STRIP + first % QT_STRIP;
-        KEEP_LOOP
-        for (int word = 0; word < words; word++)
-            add_outer_product(height, &tile, queries + word * LANES, stride, keys + word * QT_STRIP,
-                              1);
+        add_outer_products(height, &tile, queries, stride, keys, words);
 #else
         for (int word = 0; word < words; word += STEP, queries += STEP * LANES) {
             const float *strip = keys + first * QT_STRIP + strip_offset(word);
@@ -101,29 +98,26 @@ QT_INLINE void accumulate_vectors(int height, const struct qt_attention_panel *p
     const int width = tile_width(height), count = panel->cache.count, size = panel->cache.size;
     const size_t stride = (size_t)round_up(size, QT_STRIP) * LANES;
     const unsigned pace = qt_prefetch_pace(panel->cache.prefetch, size / width);
+    const float *const decays = panel->decays;
     for (int first = 0; first < size; first += width) {
         qt_prefetch_lines(panel->cache.prefetch, pace);
         struct micro_tile tile;
         clear_tile(height, &tile);
         const float *values = (const float *)panel->packed + strip_offset(first);
-        const float *weights = panel->scores;
-        int left = count;
-        do {
-            add_outer_product(height, &tile, weights, SCORE_WORDS, values, 1);
-            weights += LANES;
-            values += QT_STRIP;
-        } while (--left);
+        add_outer_products(height, &tile, panel->scores, SCORE_WORDS, values, count);
         float *const out = panel->sums + first * LANES;
         QT_UNROLL
         for (int v = 0; v < height; v++) {
-            const vfloat decay = load(panel->decays + v * LANES);
+            const vfloat decay = load(decays + v * LANES);
             vfloat sums[MAX_TILE_WIDTH];
             read_tile(height, &tile, v, sums);
+            float *const at = out + v * stride;
             QT_UNROLL
-            for (int i = 0; i < width; i++) {
-                float *at = out + v * stride + i * LANES;
-                store(at, add_product(sums[i], decay, load(at)));
-            }
+            for (int i = 0; i < width; i++)
+                sums[i] = add_product(sums[i], decay, load(at + i * LANES));
+            QT_UNROLL
+            for (int i = 0; i < width; i++)
+                store(at + i * LANES, sums[i]);
         }
     }
 }

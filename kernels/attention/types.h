@@ -19,6 +19,7 @@
 //     look_up(table, codes)     table[code] for each byte, which is below 16
 //     equal_halves(p, half)     a bit for each of 64 halves that has those bits
 //
+// With MULTIPLIES_BY_LANE it also supplies add_lane_product(sum, a, b, lane).
 // With 16 lanes it also supplies load_eight(p, bytes), for a head that ends in half a vector.
 #pragma once
 
@@ -50,7 +51,7 @@ QT_INLINE vint splat_int(int32_t x) {
     return x + (vint){0};
 }
 
+// The word need not be a float.
 QT_INLINE vfloat load_splat(const void *from) {
-    typedef float __attribute__((may_alias)) any_word;
-    return splat(*(const any_word *)from);
+    return (vfloat)splat_int((int32_t)qt_load32(from));
 }

@@ -98,7 +98,8 @@ def missing(functions: Functions, prefix: str, mnemonic: str) -> Iterator[str]:
 
 def faults(objdump: str, paths: list[str], power10_sources: list[str]) -> Iterator[str]:
     functions = disassemble(objdump, "power10", paths)
-    for prefix in ("full_", "half_", "lxvp_", "pingpong_", "packed1_", "packed4_", "expanded"):
+    gemvs = ("packed1_", "packed4_", "expanded1_", "expanded4_")
+    for prefix in ("full_", "half_", "lxvp_", "pingpong_", *gemvs):
         yield from missing(functions, prefix, "xvi(8ger4|16ger2)pp")
     yield from missing(functions, "lxvp_", "p?lxvp")
     yield from missing(functions, "hinted", "dcbt")

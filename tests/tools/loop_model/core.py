@@ -118,7 +118,7 @@ def _executed(target: Target, arguments: Sequence[str]) -> tuple[list[list[int]]
         return pieces, output.read().splitlines()
 
 
-def _trace(target: Target, arguments: Sequence[str]) -> tuple[list[Trace], list[str]]:
+def trace_pieces(target: Target, arguments: Sequence[str]) -> tuple[list[Trace], list[str]]:
     pieces, lines = _executed(target, arguments)
     modules = {}
     for line in lines:
@@ -150,7 +150,7 @@ def trace_kernels(target: Target, kernels: Sequence[Kernel], n: int = PROMPT_COL
     """One job of each kernel for n columns: a whole panel, or GEMV_DEPTH weights without one."""
     jobs = [(k, k.panel_depth or GEMV_DEPTH, min(n, k.columns)) for k in kernels]
     words = [str(w) for k, depth, columns in jobs for w in (k.variant, k.format, depth, columns)]
-    traces, _ = _trace(target, ["kernels", *words])
+    traces, _ = trace_pieces(target, ["kernels", *words])
     return [
         Run(kernel, depth, columns, traces[2 * i] if kernel.panel_depth else (), traces[2 * i + 1])
         for i, (kernel, depth, columns) in enumerate(jobs)
@@ -159,7 +159,9 @@ def trace_kernels(target: Target, kernels: Sequence[Kernel], n: int = PROMPT_COL
 
 def trace_vec_dots(target: Target, library: Path, formats: Iterable[str]) -> dict[str, Trace]:
     """ggml's vec_dot on a row of GEMV_DEPTH weights, for each format that libggml-cpu has."""
-    traces, lines = _trace(target, ["ggml", str(library.resolve()), str(GEMV_DEPTH), *formats])
+    traces, lines = trace_pieces(
+        target, ["ggml", str(library.resolve()), str(GEMV_DEPTH), *formats]
+    )
     names = [line.split()[1] for line in lines if line.startswith("has ")]
     return dict(zip(names, traces, strict=True))
 

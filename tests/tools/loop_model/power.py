@@ -30,6 +30,16 @@ PROMPT_TARGETS = {
 }
 
 
+def target_of(build: Path) -> core.Target:
+    return core.Target(
+        probe=build / "tests/loop_probe",
+        qemu="qemu-ppc64le",
+        qemu_cpu="power10",
+        libraries=Path("/usr/powerpc64le-linux-gnu"),
+        triple="powerpc64le-linux-gnu",
+    )
+
+
 def gemv_target(name: str) -> float:
     """The share of vec_dot's cycles that the format's best GEMV may need."""
     return 0.5 if name.startswith(("IQ1", "IQ2", "IQ3", "TQ1_0", "Q1_0", "Q2_0")) else 1
@@ -99,13 +109,7 @@ def main() -> int:
     parser.add_argument("--variant", nargs="+", default=[""], metavar="PREFIX")
     args = parser.parse_args()
 
-    target = core.Target(
-        probe=args.build / "tests/loop_probe",
-        qemu="qemu-ppc64le",
-        qemu_cpu="power10",
-        libraries=Path("/usr/powerpc64le-linux-gnu"),
-        triple="powerpc64le-linux-gnu",
-    )
+    target = target_of(args.build)
     # Prefetch hints and the other layouts' panels run the same loops as the packed variants.
     kernels = [
         kernel

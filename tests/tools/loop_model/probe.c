@@ -5,10 +5,10 @@
 //     loop_probe ggml LIBRARY DEPTH FORMAT...     one piece each: ggml's vec_dot
 //
 // Operands are zeros: no kernel branches on its data.
+#include "tests/tools/loop_model/marks.h"
 #include "variants/matmul/variant.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,15 +17,6 @@ enum { MAX_DEPTH = 8192, OPERAND_BYTES = MAX_DEPTH * 64 * 4 };
 
 static _Alignas(64) uint8_t weights[OPERAND_BYTES], panel[OPERAND_BYTES], columns[OPERAND_BYTES];
 static _Alignas(64) float sums[QT_MAX_COLUMNS * QT_MAX_TILES * QT_TILE_ROWS];
-
-// Each call opens or closes a piece.
-#ifdef __x86_64__
-void loop_probe_mark(void); // in x86_steps.c
-#else
-__attribute__((noinline)) static void loop_probe_mark(void) {
-    __asm__ volatile("" ::: "memory");
-}
-#endif
 
 static _Noreturn void fail(const char *what, const char *detail) {
     fprintf(stderr, "loop_probe: %s: %s\n", what, detail);
@@ -114,12 +105,6 @@ static void call_vec_dots(const char *path, int depth, char **names) {
         traits.vec_dot(depth, sums, 0, weights, 0, columns, 0, 1);
         loop_probe_mark();
     }
-}
-
-static int print_module(struct dl_phdr_info *info, size_t size, void *unused) {
-    (void)size, (void)unused;
-    printf("module %zu %s\n", (size_t)info->dlpi_addr, info->dlpi_name);
-    return 0;
 }
 
 int main(int argc, char **argv) {
