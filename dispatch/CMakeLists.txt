@@ -1,7 +1,7 @@
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET GLOBAL hwloc>=2.4)
 
 add_library(qt_dispatch STATIC
-  machine/machine.c machine/resources.c
+  machine/machine.c machine/resources.c numa/numa.c
   packs/digest.c packs/file.c packs/forecast.c packs/loans.c packs/mapping.c packs/model_index.c
   packs/originals.c packs/pages.c packs/search.c packs/sharing.c packs/store.c packs/threads.c
   plan/budget.c plan/choice.c plan/hold.c plan/load.c plan/neighbours.c plan/plan.c plan/planner.c

@@ -3,6 +3,7 @@
 
 #include "dispatch/packs/store.h"
 #include "variants/matmul/variant.h"
+#include "variants/threads/seating.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,7 +26,11 @@ struct qtune_team {
     // What thread 0 has decided for the current product.
     qtune_status status;
     bool awaits_packing;
+    unsigned products; // so far
 };
+
+// Threads that are not pinned may move to another NUMA node, so they are seated anew after so many.
+enum { PRODUCTS_PER_SEATING = 256 };
 
 const char *qtune_version(void) {
     return QT_VERSION;
@@ -164,12 +169,15 @@ qtune_status qtune_multiply(qtune_team *team, int thread, qtune_weight *weight, 
                                                 shape->format, k, team->threads);
         team->status = reserved ? QTUNE_OK : QTUNE_ERROR_MEMORY;
         team->awaits_packing = qt_weight_awaits_packing(inner, variant->hold);
+        if (++team->products % PRODUCTS_PER_SEATING == 0)
+            qt_unseat(workspace);
     }
     qt_barrier(workspace, team->threads);
     const qtune_status status = team->status;
     if (status == QTUNE_OK) {
+        const int seat = qt_take_seat(workspace, qt_current_node, thread, team->threads);
         if (team->awaits_packing)
-            qt_weight_pack(inner, &team->team, thread, team->threads);
+            qt_weight_pack(inner, &team->team, seat, team->threads);
         const struct qt_product product = {.weights = qt_weight_slice(inner, variant->hold, 0),
                                            .n = n,
                                            .x = x,
@@ -182,7 +190,7 @@ qtune_status qtune_multiply(qtune_team *team, int thread, qtune_weight *weight, 
                                                   .row_stride = qt_row_bytes(shape->format, k),
                                                   .products = &product,
                                                   .product_count = 1};
-        qt_matmul_run(qt_matmul_variant_of(variant), &problem, workspace, thread, team->threads);
+        qt_matmul_run(qt_matmul_variant_of(variant), &problem, workspace, seat, team->threads);
     }
     qt_barrier(workspace, team->threads);
     return status;

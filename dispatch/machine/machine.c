@@ -108,6 +108,13 @@ static int count_usable(hwloc_topology_t topology, int depth, hwloc_const_cpuset
     return count;
 }
 
+static void note_caches(hwloc_obj_t core, struct qt_machine *machine) {
+    for (hwloc_obj_t object = core; object; object = object->parent)
+        if (hwloc_obj_type_is_dcache(object->type) && object->attr->cache.depth <= 2)
+            machine->core_cache_bytes[object->attr->cache.depth - 1] =
+                (int64_t)object->attr->cache.size;
+}
+
 static void survey_cores(hwloc_topology_t topology, hwloc_const_cpuset_t usable,
                          struct survey *survey, struct qt_machine *machine) {
     const int core_depth = hwloc_get_type_or_below_depth(topology, HWLOC_OBJ_CORE);
@@ -116,6 +123,8 @@ static void survey_cores(hwloc_topology_t topology, hwloc_const_cpuset_t usable,
         int cpus = 0;
         for (int cpu = -1; (cpu = hwloc_bitmap_next(core->cpuset, cpu)) >= 0;)
             cpus += hwloc_bitmap_isset(usable, cpu);
+        if (cpus && !machine->cpus)
+            note_caches(core, machine);
         machine->cpus += cpus;
         machine->cores += cpus > 0;
         for (int smt = 1; smt <= MAX_SMT; smt++)
@@ -248,26 +257,35 @@ bool qt_machine_describe(struct hwloc_topology *topology, const struct hwloc_bit
     return true;
 }
 
-bool qt_this_machine(struct qt_machine *machine, struct qt_error *error) {
-    hwloc_topology_t topology;
-    if (hwloc_topology_init(&topology))
+bool qt_load_topology(struct hwloc_topology **topology, struct hwloc_bitmap_s **usable,
+                      struct qt_error *error) {
+    if (hwloc_topology_init(topology))
         return qt_fail(error, "cannot start hwloc: %s", strerror(errno));
     // The key must not depend on the cpuset. The x86 component would move this thread to each
     // CPU in turn, and learn only of those that it may use.
-    hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
-    hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+    hwloc_topology_set_flags(*topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+    hwloc_topology_set_components(*topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
 
-    hwloc_bitmap_t usable = hwloc_bitmap_alloc();
-    bool ok = usable && !hwloc_topology_load(topology);
-    if (ok) {
-        if (hwloc_get_cpubind(topology, usable, HWLOC_CPUBIND_PROCESS))
-            hwloc_bitmap_fill(usable);
-        hwloc_bitmap_and(usable, usable, hwloc_topology_get_allowed_cpuset(topology));
-        ok = qt_machine_describe(topology, usable, qt_cpu_quota(""), qt_cpu_features(), machine,
-                                 error);
-    } else {
+    *usable = hwloc_bitmap_alloc();
+    if (!*usable || hwloc_topology_load(*topology)) {
         qt_fail(error, "hwloc cannot read this machine's topology: %s", strerror(errno));
+        hwloc_bitmap_free(*usable);
+        hwloc_topology_destroy(*topology);
+        return false;
     }
+    if (hwloc_get_cpubind(*topology, *usable, HWLOC_CPUBIND_PROCESS))
+        hwloc_bitmap_fill(*usable);
+    hwloc_bitmap_and(*usable, *usable, hwloc_topology_get_allowed_cpuset(*topology));
+    return true;
+}
+
+bool qt_this_machine(struct qt_machine *machine, struct qt_error *error) {
+    hwloc_topology_t topology;
+    hwloc_bitmap_t usable = NULL;
+    if (!qt_load_topology(&topology, &usable, error))
+        return false;
+    const bool ok =
+        qt_machine_describe(topology, usable, qt_cpu_quota(""), qt_cpu_features(), machine, error);
     hwloc_bitmap_free(usable);
     hwloc_topology_destroy(topology);
     return ok;

@@ -21,8 +21,9 @@ struct qt_machine {
 
     // Within the affinity mask and the cpuset.
     int cpus, cores, core_kinds, numa_nodes;
-    int64_t cache_bytes; // of all last-level caches together; 0 if unknown
-    double cpu_quota;    // CPUs' worth of time that the cgroup allows; 0: no limit
+    int64_t cache_bytes;         // of all last-level caches together; 0 if unknown
+    int64_t core_cache_bytes[2]; // of the first core, at levels 1 and 2; 0 if unknown
+    double cpu_quota;            // CPUs' worth of time that the cgroup allows; 0: no limit
 
     // Worth trying, without repeats, the likeliest first. There is at least one.
     struct qt_thread_count thread_counts[QT_MAX_THREAD_COUNTS];
@@ -30,12 +31,16 @@ struct qt_machine {
 };
 
 struct hwloc_topology;
+struct hwloc_bitmap_s;
+
+// The whole machine, and the CPUs of it that this process may use. The caller frees both.
+bool qt_load_topology(struct hwloc_topology **topology, struct hwloc_bitmap_s **usable,
+                      struct qt_error *error);
 
 // QTUNE_ISA does not change the key.
 bool qt_this_machine(struct qt_machine *machine, struct qt_error *error);
 
 // The same for any loaded topology, of which the CPUs in `usable` may be used.
-struct hwloc_bitmap_s;
 bool qt_machine_describe(struct hwloc_topology *topology, const struct hwloc_bitmap_s *usable,
                          double cpu_quota, uint32_t features, struct qt_machine *machine,
                          struct qt_error *error);

@@ -1,6 +1,7 @@
 #include "dispatch/packs/store.h"
 
 #include "dispatch/machine/resources.h"
+#include "dispatch/numa/numa.h"
 #include "dispatch/packs/originals.h"
 #include "dispatch/packs/pages.h"
 #include "dispatch/packs/sharing.h"
@@ -208,6 +209,10 @@ void qt_weight_pack(struct qt_weight *weight, struct qt_team *team, int ith, int
     if (ith == 0) {
         qt_lock(&weight->writing);
         team->packs = qt_weight_awaits_packing(weight, weight->tensor.plan->hold);
+        if (team->packs)
+            qt_bind_pack(team->workspace, nth, weight->pack,
+                         qt_slice_bytes(weight->tensor.plan, weight->tensor.plan->hold),
+                         weight->tensor.slices);
     }
     qt_barrier(team->workspace, nth);
     const bool packs = team->packs;

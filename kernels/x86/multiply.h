@@ -186,9 +186,11 @@ QT_INLINE void add_period(struct tile *t, size_t unit, vfloats *restrict sums) {
 
 // Spreads the prefetching of a superblock over its eight units; this is one unit's share.
 QT_INLINE void prefetch(const uint8_t *superblock, size_t bytes, size_t unit) {
+    const uint8_t *first = superblock + unit * (bytes / UNITS);
+    __asm__("" : "+r"(first)); // or GCC gives each line's address a register of its own
     QT_UNROLL
     for (size_t at = 0; at < bytes / UNITS; at += QT_LINE)
-        __builtin_prefetch(superblock + unit * (bytes / UNITS) + at);
+        __builtin_prefetch(first + at);
 }
 
 QT_INLINE void multiply(const struct qt_job *job, const struct qt_format *f, enum qt_engine engine,

@@ -1,4 +1,5 @@
 // Runs a variant as the dispatcher would.
+#include "dispatch/numa/numa.h"
 #include "dispatch/packs/pages.h"
 #include "tuner/cli/output.h"
 #include "tuner/measure/operands.h"
@@ -32,12 +33,23 @@ static void release(struct copies *copies) {
     *copies = (struct copies){0};
 }
 
+static int seat_of(int ith, int nth) {
+    return qt_take_seat(runner.workspace, qt_current_node, ith, nth);
+}
+
+static void bind_copies(void *context, int ith, int nth) {
+    const struct copies *copies = context;
+    if (seat_of(ith, nth) == 0 && copies->hold != QT_HOLD_NATIVE)
+        qt_bind_pack(runner.workspace, nth, copies->bytes, copies->stride, copies->count);
+}
+
 static void fill_first_copy(void *context, int ith, int nth) {
     const struct copies *copies = context;
     const struct qt_operands *operands = &runner.last.operands;
     const struct qt_shape *shape = &operands->shape;
     if (copies->hold != QT_HOLD_NATIVE)
-        shape->operation->pack(shape, copies->hold, operands->stored, copies->bytes, ith, nth);
+        shape->operation->pack(shape, copies->hold, operands->stored, copies->bytes,
+                               seat_of(ith, nth), nth);
     else if (ith == 0)
         memcpy(copies->bytes, operands->stored,
                shape->operation->stored_bytes(shape, QT_HOLD_NATIVE));
@@ -46,7 +58,8 @@ static void fill_first_copy(void *context, int ith, int nth) {
 // Each thread writes about the part that it will read, so that pages land as a pack's do.
 static void fill_other_copies(void *context, int ith, int nth) {
     const struct copies *copies = context;
-    const size_t start = copies->stride * ith / nth, end = copies->stride * (ith + 1) / nth;
+    const int seat = seat_of(ith, nth);
+    const size_t start = copies->stride * seat / nth, end = copies->stride * (seat + 1) / nth;
     for (int i = 1; i < copies->count; i++)
         memcpy(copies->bytes + i * copies->stride + start, copies->bytes + start, end - start);
 }
@@ -62,6 +75,7 @@ static struct copies *copies_in(enum qt_hold hold) {
     const size_t total = copies->count * copies->stride;
     copies->bytes =
         qt_need(hold == QT_HOLD_NATIVE ? aligned_alloc(64, total) : qt_pages_new(total));
+    qt_pool_run(runner.threads, bind_copies, copies, 1);
     qt_pool_run(runner.threads, fill_first_copy, copies, 1);
     qt_pool_run(runner.threads, fill_other_copies, copies, 1);
     copies->next = 1 % copies->count; // the first has just been read
@@ -83,7 +97,8 @@ static void run_next(void *context, int ith, int nth) {
     struct qt_operands operands = runner.last.operands;
     operands.stored =
         copies->bytes + (copies->next + series->done[ith].count++) % copies->count * copies->stride;
-    operands.shape.operation->run(series->variant, &operands, runner.workspace, ith, nth);
+    operands.shape.operation->run(series->variant, &operands, runner.workspace, seat_of(ith, nth),
+                                  nth);
 }
 
 static struct qt_lap time_series(const struct qt_candidate *variant, int threads, int repeats) {

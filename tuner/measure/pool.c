@@ -1,5 +1,6 @@
 #include "tuner/measure/pool.h"
 
+#include "dispatch/numa/numa.h"
 #include "tuner/cli/output.h"
 #include "tuner/measure/clock.h"
 #include "variants/threads/workspace.h"
@@ -44,6 +45,7 @@ static void await_start(const struct qt_pool *pool) {
 static void *serve(void *argument) {
     const struct member *member = argument;
     struct qt_pool *pool = member->pool;
+    qt_distribute_thread((int)(member - pool->members));
     for (;;) {
         pthread_barrier_wait(&pool->call);
         if (!pool->function)
@@ -68,6 +70,7 @@ static struct qt_pool *start_pool(int threads) {
     struct qt_pool *pool = qt_need(calloc(1, sizeof *pool + threads * sizeof(struct member)));
     pool->threads = threads;
     pool->barrier = qt_need(qt_workspace_new());
+    qt_distribute_thread(0);
     pthread_barrier_init(&pool->call, NULL, threads);
     for (int i = 1; i < threads; i++) {
         struct member *member = &pool->members[i];

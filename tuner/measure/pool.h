@@ -1,4 +1,5 @@
-// Threads that stay up between samples, and sleep there.
+// Threads that stay up between samples, and sleep there. On a NUMA machine they are pinned to its
+// nodes in turn.
 #pragma once
 
 #include "tuner/measure/stopwatch.h"

@@ -5,6 +5,7 @@
 #include "variants/matmul/driver.h"
 
 #include "variants/matmul/columns.h"
+#include "variants/matmul/parameters.h"
 
 // What the scratch holds after a run that has quantized all of its columns at once.
 static struct qt_leftover leftover_of(const struct qt_pass *pass) {
@@ -82,6 +83,9 @@ void qt_matmul_drive(const struct qt_matmul_variant *variant,
         .ith = ith,
         .own = workspace->own + ith * workspace->own_bytes,
         .shared = workspace->shared};
+    pass.job.format = &qt_formats[problem->format];
+    pass.job.sums = (float *)(pass.own + pass.scratch.sums);
+    pass.job.stream_ahead = qt_matmul_parameter(problem, QT_PREFETCH_BYTES, nth);
     struct qt_leftover leftover = {0};
     if (qt_matmul_schedule_of(variant, problem, &pass.scratch, workspace, nth, &pass.schedule)) {
         struct qt_round round = {0};

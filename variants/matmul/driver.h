@@ -11,6 +11,7 @@ struct qt_pass {
     struct qt_matmul_scratch scratch;
     struct qt_matmul_schedule schedule;
     size_t tile_bytes, superblock_bytes; // of 16 rows of weights: all of k, and one superblock
+    struct qt_job job;                   // what all its jobs have in common
     int ith;
     uint8_t *own, *shared;
 };

@@ -12,12 +12,5 @@ enum qt_matmul_parameter {
     QT_MATMUL_PARAMETERS
 };
 
-static inline int qt_matmul_parameter(const struct qt_matmul_problem *problem,
-                                      enum qt_matmul_parameter parameter) {
-    static const int defaults[] = {[QT_PREFETCH_BYTES] = 8192,
-                                   [QT_BLOCK_KIB] = 1 << 20,
-                                   [QT_PORTION_WEIGHTS] = 64 << 10,
-                                   [QT_THREAD_WEIGHTS] = 1};
-    const int value = problem->parameters ? problem->parameters->values[parameter] : 0;
-    return value ? value : defaults[parameter];
-}
+int qt_matmul_parameter(const struct qt_matmul_problem *problem, enum qt_matmul_parameter parameter,
+                        int threads);

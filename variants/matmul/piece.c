@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "variants/matmul/driver.h"
-#include "variants/matmul/parameters.h"
 
 static float *output_of(const struct qt_column_block *block, int column) {
     return qt_output_column(block->product, block->first + column);
@@ -200,9 +199,7 @@ static void multiply_panels(const struct qt_pass *pass, const struct qt_matmul_p
 
 void qt_multiply_piece(const struct qt_pass *pass, const struct qt_matmul_piece *piece,
                        const uint8_t *activations) {
-    struct qt_job job = {.format = &qt_formats[pass->problem->format],
-                         .sums = (float *)(pass->own + pass->scratch.sums),
-                         .stream_ahead = qt_matmul_parameter(pass->problem, QT_PREFETCH_BYTES)};
+    struct qt_job job = pass->job;
     if (pass->scratch.slices > 1) {
         multiply_in_slices(pass, piece, activations, &job);
         return;

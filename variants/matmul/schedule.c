@@ -86,12 +86,13 @@ bool qt_matmul_schedule_of(const struct qt_matmul_variant *variant,
     s->stack = (int)QT_MAX(1, QT_MIN(variant->stack, row_tiles / wanted));
     s->grain = kernel->unpack ? s->stack : 1;
     int64_t cuts = QT_DIV_UP(wanted, row_tiles);
-    if (tiles * kernel->columns < products * cuts * WIDE_COLUMNS)
-        cuts = fewest_cuts(row_tiles, wanted, nth);
+    const int64_t fewest = fewest_cuts(row_tiles, wanted, nth);
+    if (tiles * kernel->columns < products * cuts * WIDE_COLUMNS && tiles % fewest == 0)
+        cuts = fewest;
     // A product that is wider than the mean stays whole as long as its pieces are small enough.
     const int64_t mean_tiles = QT_DIV_UP(tiles, products * cuts);
     s->block_tiles = QT_MAX(mean_tiles, s->row_tiles * tiles / (wanted * s->stack));
-    const size_t block_bytes = (size_t)qt_matmul_parameter(problem, QT_BLOCK_KIB) << 10;
+    const size_t block_bytes = (size_t)qt_matmul_parameter(problem, QT_BLOCK_KIB, nth) << 10;
     const int64_t cached_tiles = QT_MAX((int64_t)(block_bytes / scratch->tile_bytes),
                                         QT_DIV_UP(WIDE_COLUMNS, kernel->columns));
     const int64_t room = s->supply == QT_BY_BLOCK ? scratch->own_tiles : scratch->tiles;
@@ -189,8 +190,9 @@ static int64_t length_of(const struct qt_cursor *cursor) {
 static int64_t times_least(const struct qt_matmul_schedule *s, const struct qt_round *round,
                            enum qt_matmul_parameter least) {
     const double weights = (double)s->problem->m * (double)s->problem->k;
-    const double times = weights * (double)round->cost /
-                         ((1.0 + COLUMNS_PER_READ) * qt_matmul_parameter(s->problem, least));
+    const double times =
+        weights * (double)round->cost /
+        ((1.0 + COLUMNS_PER_READ) * qt_matmul_parameter(s->problem, least, s->nth));
     return (int64_t)QT_MIN(times, INT32_MAX);
 }
 
@@ -232,8 +234,11 @@ bool qt_next_piece(struct qt_cursor *cursor, struct qt_matmul_piece *piece) {
         cursor->limit = start_of(cursor, portion + 1);
         go_to(cursor, start_of(cursor, portion));
     }
-    const int64_t index = cursor->next, most = s->stack / s->grain;
-    cursor->next = QT_MIN(index + most, QT_DIV_UP(cursor->limit - cursor->start, cursor->step));
+    // Without panels, a piece may be as high as the portion.
+    const int64_t index = cursor->next;
+    cursor->next = s->kernel->unpack || s->parts > 1
+                       ? index + 1
+                       : QT_DIV_UP(cursor->limit - cursor->start, cursor->step);
     const int64_t tile = cursor->first_tile + (s->parts > 1 ? index / s->parts : index * s->grain);
     const int64_t end_tile = QT_MIN(tile + (cursor->next - index) * s->grain, cursor->end_tile);
     piece->block = cursor->block;

@@ -61,7 +61,7 @@ void qt_next_round(const struct qt_matmul_schedule *schedule, struct qt_round *r
 struct qt_matmul_piece {
     struct qt_column_block block;
     int64_t first_row;
-    int rows; // at most a stack
+    int rows; // at most a stack, for a kernel with a panel
     int part; // of k
 };
 
@@ -84,3 +84,8 @@ struct qt_cursor {
 void qt_start_cursor(const struct qt_matmul_schedule *schedule, const struct qt_round *round,
                      int ith, struct qt_cursor *cursor);
 bool qt_next_piece(struct qt_cursor *cursor, struct qt_matmul_piece *piece);
+
+// Whether one column by this shape has too few tiles to go round the threads of a large machine.
+static inline bool qt_matmul_has_few_rows(const struct qt_shape *shape) {
+    return !shape->sizes[QT_EXPERTS] && shape->sizes[QT_M] <= 1024 && shape->sizes[QT_K] >= 2048;
+}
