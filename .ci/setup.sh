@@ -5,6 +5,9 @@
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/qtune
 llama_build=9222
 
+# shellcheck source=.ci/native-host.sh
+. "$root/.ci/native-host.sh"
+
 say() {
     printf 'bootstrap: %s\n' "$*" >&2
 }
@@ -76,28 +79,37 @@ install_packages() {
     exit 1
 }
 
-# Installs that build of llama.cpp from conda-forge into the cache, unless it is there.
-fetch_llama_cpp() {
-    local prefix=$cache/llama-b$1 conda
-    [ ! -x "$prefix/bin/llama-perplexity" ] || return 0
+# fetch_conda_host FOLDER PACKAGE installs a program from conda-forge into the cache, once.
+fetch_conda_host() {
+    local prefix=$cache/$1 conda
+    [ ! -d "$prefix/bin" ] || return 0
     if ! conda=$(command -v micromamba || command -v conda); then
-        say "neither micromamba nor conda is on PATH: tests that need llama.cpp b$1 are skipped"
+        say "neither micromamba nor conda is on PATH: tests that need $1 do not run"
         return 0
     fi
-    say "installing llama.cpp b$1 from conda-forge into $prefix"
+    say "installing $2 from conda-forge into $prefix"
     if ! "$conda" create --yes --quiet --prefix "$prefix" --override-channels \
-        --channel conda-forge "llama.cpp=$1=cpu*" >&2; then
+        --channel conda-forge "$2" >&2; then
         rm -rf "$prefix"
-        say "that failed: tests that need llama.cpp b$1 are skipped"
+        say "that failed: tests that need $1 do not run"
     fi
 }
 
-# Puts conda-forge's llama.cpp on PATH, unless one is there.
+fetch_other_hosts() {
+    fetch_conda_host llama-b6441 'llama.cpp=6441=cpu*' # the oldest that is tested
+    fetch_conda_host ollama-0.24.0 'ollama=0.24.0=cpu*'
+    fetch_conda_host whisper.cpp-1.8.3 whisper.cpp=1.8.3
+}
+
+# Puts conda-forge's llama.cpp on PATH, unless one is there. Failing that, it builds one.
 use_llama_cpp() {
     ! has llama-perplexity || return 0
-    fetch_llama_cpp $llama_build
+    fetch_conda_host llama-b$llama_build "llama.cpp=$llama_build=cpu*"
     # Last, so that the environment's other programs hide none of the system's.
     PATH=$PATH:$cache/llama-b$llama_build/bin
+    ! has llama-perplexity || return 0
+    use_native_host
+    PATH=$PATH:$cache/llama-native/build/bin
 }
 
 # The folder of the libggml that llama.cpp on PATH loads, or nothing.

@@ -32,8 +32,11 @@ count_cpu() {
 }
 
 build_stage() {
+    # One stage runs the hook's C suites in the newest ggml, with its repacking.
+    local ggml=$cache/llama-native/build/bin
+    [[ $1 == clang && -d $ggml ]] || ggml=$(ggml_folder)
     local options=(-DQTUNE_WERROR=ON -DQTUNE_TESTS=ON "-DPython3_EXECUTABLE=$venv/bin/python"
-        "-DQTUNE_TEST_GGML_DIR=$(ggml_folder)")
+        "-DQTUNE_TEST_GGML_DIR=$ggml")
     ! has ccache || options+=(-DCMAKE_C_COMPILER_LAUNCHER=ccache)
     # A folder that is configured already keeps its generator.
     CMAKE_GENERATOR=Ninja cmake --preset "$1" --no-warn-unused-cli "${options[@]}" &&
@@ -117,9 +120,10 @@ run_stages() {
     [ ${#stages[@]} != 0 ] || stages=("${all_stages[@]}")
 
     install_packages build test "${stages[@]}"
-    use_llama_cpp
-    [[ " ${stages[*]} " != *" default "* ]] || fetch_llama_cpp 6441 # the oldest host tested
     use_venv
+    use_llama_cpp
+    [[ " ${stages[*]} " != *" default "* ]] || fetch_other_hosts
+    [[ ! " ${stages[*]} " =~ \ (default|clang)\  ]] || use_native_host
     local setup_seconds=$SECONDS
 
     cd "$root" || exit

@@ -5,17 +5,19 @@ target_compile_definitions(qt_cli PUBLIC QT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(qt_cli PUBLIC qt_variants PkgConfig::JANSSON m)
 
 add_subdirectory(gguf)
+add_subdirectory(host)
 add_subdirectory(run)
+add_subdirectory(status)
 
 add_library(qt_measure STATIC
-  host/locate.c host/peer.c host/search.c
+  host/peer.c
   measure/ggml_runner.c measure/harness.c measure/operands.c measure/own_runner.c measure/pool.c
   measure/probes.c measure/racing.c measure/results.c measure/sampling.c measure/stopwatch.c
   measure/worker.c
   operations/attention.c operations/matmul.c operations/table.c
   targets/plans.c targets/targets.c
 )
-target_link_libraries(qt_measure PUBLIC qt_cli qt_gguf qt_ggml_binding qt_dispatch Threads::Threads)
+target_link_libraries(qt_measure PUBLIC qt_cli qt_gguf qt_locate qt_ggml_binding qt_dispatch Threads::Threads)
 
 # Everything but main(), so that tests can link it.
 add_library(qt_tuner STATIC
@@ -29,10 +31,10 @@ add_library(qt_tuner STATIC
   show/show.c show/text.c show/words.c
   tune/advice.c tune/database.c tune/schedule.c tune/second.c tune/summary.c tune/tune.c
   validate/agreement.c validate/child.c validate/evidence.c validate/folder.c validate/markdown.c
-  validate/server.c validate/validate.c validate/workload.c
+  validate/embeddings.c validate/server.c validate/validate.c validate/workload.c
   verify/verify.c
 )
-target_link_libraries(qt_tuner PUBLIC qt_run qt_measure)
+target_link_libraries(qt_tuner PUBLIC qt_run qt_status qt_measure)
 
 add_executable(qtune main.c)
 add_dependencies(qtune qtune_hook)

@@ -9,6 +9,7 @@ import sys
 
 import gpt2_model
 import pytest
+from random_encoder import write_encoder
 from random_model import Shape, write_model
 
 QUICK = ["--format", "q8_0", "--batch", "48", "--threads", "1"]
@@ -50,6 +51,19 @@ def wrap_server(folder, statement):
     )
     (folder / "llama-server").chmod(0o755)
     return "--ggml", folder
+
+
+@pytest.mark.parametrize("ranks", [False, True], ids=["embedder", "reranker"])
+def test_a_model_that_generates_nothing(qtune, sabotaged_qtune, tmp_path, ranks):
+    write_encoder(tmp_path / "bert.gguf", Shape(kv_heads=4), "Q8_0", ranks)
+    result = validate(sabotaged_qtune if ranks else qtune, tmp_path / "bert.gguf")
+    assert result["tokens"] is result["speed"]["hooked"]["generation"] is None
+    assert all(run["finished"] for run in result["runs"].values())
+    if ranks:
+        assert result["embeddings"]["tier"] is None
+        assert "the embeddings differ" in result["failures"][-1]
+    else:
+        assert result["passed"] and 0 < result["embeddings"]["drift"] < 0.05
 
 
 def test_gpt2_passes(qtune):

@@ -20,6 +20,7 @@ static void other_kinds_of_file(void **state) {
         {BYTES("\xb8\x37\0\0\0\0\0\0{\"__metadata__\":"), "safetensors"},
         {BYTES("<\x01\0\0\0\0\0\0{\"a\":"), "safetensors"}, // its length reads as '<'
         {BYTES("lmgg\0\x7d\0\0"), "old GGML"},
+        {BYTES("lmgg\x99\xca\0\0\xdc\x05\0\0"), "whisper.cpp"},
         {BYTES("fmgg\1\0\0\0"), "old GGMF"},
         {BYTES("tjgg\3\0\0\0"), "old GGJT"},
         {BYTES("GGUF\1\0\0\0\1\0\0\0\1\0\0\0"), "GGUF v1"},
@@ -28,7 +29,7 @@ static void other_kinds_of_file(void **state) {
         {BYTES("PK\3\4\0\0\10\10"), "PyTorch"},
         {BYTES("\x1f\x8b\10\0"), "compressed"},
         {BYTES("\0\0\0\0\0\0\0\0\0\0\0\0"), "unfinished download"},
-        {BYTES("{\"schemaVersion\":2,"), "ollama show"},
+        {BYTES("{\"schemaVersion\":2,"), "ollama list"},
         {BYTES("Entry not found"), "not a GGUF file"},
         {BYTES("x"), "not a GGUF file"},
         {BYTES(""), "is empty"},

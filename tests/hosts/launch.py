@@ -2,8 +2,12 @@
 
 import json
 import os
+import socket
+import sqlite3
 import subprocess
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,6 +34,27 @@ def widest_packed_variant() -> str:
 PACKED = widest_packed_variant()
 
 
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def trust(database: Path) -> None:
+    """Tests share the machine, and the hook would not use times that were taken on a busy one."""
+    with closing(sqlite3.connect(database)) as rows, rows:
+        rows.execute("UPDATE race SET busy = 0")
+
+
+def status_of(pid: int, *flags: str) -> Any:
+    """What `qtune status` says. Its exit status must say the same."""
+    command = [QTUNE, "status", "--json", *flags, str(pid)]
+    done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+    status = json.loads(done.stdout)
+    assert done.returncode == (0 if status["healthy"] else 1)
+    return status
+
+
 @dataclass
 class Launch:
     """How to start a program. Its statistics, log and database are in `folder`."""
@@ -43,7 +68,8 @@ class Launch:
         kept = {
             name: value
             for name, value in os.environ.items()
-            if name in ("QTUNE_ISA", "QTUNE_VARIANT") or not name.startswith(("QTUNE_", "LLAMA_"))
+            if name in ("QTUNE_ISA", "QTUNE_VARIANT")
+            or not name.startswith(("QTUNE_", "LLAMA_", "OLLAMA_"))
         }
         own = {
             "XDG_DATA_HOME": str(self.folder),
@@ -75,6 +101,12 @@ class Launch:
             process.kill()
         assert process.returncode == 0, self.log
         return output
+
+    def wait_until(self, process: subprocess.Popen[str], is_ready: Callable[[], object]) -> None:
+        deadline = time.monotonic() + SECONDS_TO_HANG
+        while not is_ready():
+            assert process.poll() is None and time.monotonic() < deadline, self.log
+            time.sleep(0.02)
 
     def run(self, *command: str | Path) -> str:
         return self.finish(self.start(command))

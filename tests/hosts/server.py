@@ -3,8 +3,8 @@
 import http.client
 import json
 import socket
+import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,6 +20,7 @@ GENERATED = 12
 class Server:
     def __init__(self, address: str) -> None:
         self.address = address
+        self.pid = 0
 
     def ask(self, path: str, body: object = None) -> Any:
         with socket.socket(socket.AF_UNIX) as channel:
@@ -56,6 +57,17 @@ class Server:
         return self.ask("/completion", request | settings)
 
 
+def spelled_for(folder: Path, options: str) -> str:
+    """An older llama-server has two switches in place of --load-mode."""
+    if "--load-mode" not in options or b"--load-mode" in subprocess.check_output(
+        [folder / "llama-server", "--help"]
+    ):
+        return options
+    return options.replace("--load-mode none", "--no-mmap").replace(
+        "--load-mode mmap+mlock", "--mlock"
+    )
+
+
 @contextmanager
 def serving(launch: Launch, folder: Path, model: Path, *options: str | Path) -> Iterator[Server]:
     """Starts the llama-server in `folder`. It must end well on SIGTERM."""
@@ -64,10 +76,8 @@ def serving(launch: Launch, folder: Path, model: Path, *options: str | Path) -> 
         usual = ["--host", server.address, "--ctx-size", "1024", "--threads", "2"]
         process = launch.start([folder / "llama-server", "--model", model, *usual, *options])
         try:
-            deadline = time.monotonic() + SECONDS_TO_HANG
-            while not server.is_ready():
-                assert process.poll() is None and time.monotonic() < deadline, launch.log
-                time.sleep(0.02)
+            server.pid = process.pid
+            launch.wait_until(process, server.is_ready)
             yield server
         finally:
             process.terminate()

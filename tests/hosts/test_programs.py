@@ -48,13 +48,13 @@ def test_imatrix(programs, make_model, stock, hooked, tmp_path):
 
 
 @pytest.mark.parametrize("blas_wins", [False, True])
-def test_the_faster_of_blas_and_qtune_runs(library, evaluate, make_model, stock, hooked, blas_wins):
+def test_the_faster_of_blas_and_qtune_runs(
+    blas_library, evaluate, make_model, stock, hooked, blas_wins
+):
     """The tuner's own rows, with times that leave no doubt. qtune always wins at one token."""
-    if not library.with_name("libggml-blas.so").exists():
-        pytest.skip("this llama.cpp has no BLAS backend")
     model, database = make_model(["Q4_K"]), hooked.folder / "tuning.db"
     tune = ["--all", "--format", "Q4_K", "--shape", "256x256", "--batch", "1,40", "--threads", "2"]
-    Launch(hooked.folder).run(QTUNE, *tune, "--db", database, "--ggml", library.parent)
+    Launch(hooked.folder).run(QTUNE, *tune, "--db", database, "--ggml", blas_library.parent)
     with closing(sqlite3.connect(database)) as rows, rows:
         rows.execute(
             """UPDATE time SET spread = 0, seconds = CASE
@@ -65,7 +65,7 @@ def test_the_faster_of_blas_and_qtune_runs(library, evaluate, make_model, stock,
             [blas_wins],
         )
     hooked.variables |= {"QTUNE_DB": str(database), "QTUNE_VARIANT": ""}
-    [ours], [theirs] = evaluate(hooked, model), evaluate(stock, model)
+    [ours], [theirs] = (evaluate(launch, model, library=blas_library) for launch in (hooked, stock))
     hooked.assert_took_products()
     assert vectors_agree(ours["logits"], theirs["logits"])
     # Of the last layer, only the attention's products get more than the prompt's last token.

@@ -6,7 +6,7 @@ import pytest
 from agreement import LOG_PROBABILITY_ERROR, completions_agree, likeliest, vectors_agree
 from launch import BUILD, PACKED, Launch
 from random_model import Shape, write_adapter
-from server import GENERATED, PROMPT, Server, serving
+from server import GENERATED, PROMPT, Server, serving, spelled_for
 
 PROMPTS = [PROMPT[: 15 + 11 * i] for i in range(6)]
 
@@ -60,18 +60,18 @@ def test_a_wrong_kernel_would_be_seen(programs, make_model, stock, tmp_path):
 @pytest.mark.parametrize(
     "options",
     [
-        "--no-mmap",
-        "--mlock",
+        "--load-mode none",
+        "--load-mode mmap+mlock",
         "--no-repack",
         "--cache-type-k q8_0 --cache-type-v q8_0 --flash-attn on",
         "--cache-type-k q8_0 --flash-attn off",  # the cache is then a product's first operand
         "--ubatch-size 32 --threads-batch 3",
     ],
 )
-def test_options(both, make_model, hooked, options):
+def test_options(both, programs, make_model, hooked, options):
     model = make_model()
     hooked.variables["QTUNE_VARIANT"] = PACKED
-    assert completions_agree(*both(model, *options.split()))
+    assert completions_agree(*both(model, *spelled_for(programs, options).split()))
     assert "qtune: 15 weights packed" in hooked.log
     assert "failed to mlock" not in hooked.log
     assert hooked.stats["handed_off"] == 0

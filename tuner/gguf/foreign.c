@@ -20,6 +20,10 @@ static const struct {
 } signatures[] = {
     {MAGIC(0, "version https://git-lfs"),
      "is a Git LFS pointer, not the model; fetch the model with `git lfs pull`"},
+    // The size of its vocabulary is 0xca98 to 0xca9a, and its encoder has 1500 positions.
+    {MAGIC(5, "\xca\0\0\xdc\x05\0\0"),
+     "is a model for whisper.cpp, which needs no GGUF: `qtune run -- whisper-cli` speeds it up as "
+     "it is; to tune, name its type, as in `qtune --all --format Q5_0`"},
     {MAGIC(0, "lmgg"), OLD_GGML("GGML")},
     {MAGIC(0, "fmgg"), OLD_GGML("GGMF")},
     {MAGIC(0, "tjgg"), OLD_GGML("GGJT")},
@@ -34,7 +38,7 @@ static const struct {
     {MAGIC(0, "\0\0\0\0\0\0\0\0"),
      "starts with zeros, as an unfinished download does; finish it or download it again"},
     {MAGIC(0, "{\"schemaVersion\""),
-     "is a manifest, not GGUF; give the blob that `ollama show --modelfile` names after FROM"},
+     "is a manifest, not GGUF; give the model's name, as `ollama list` prints it"},
 };
 
 static bool is_markup(const char *start, size_t size) {

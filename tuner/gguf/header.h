@@ -40,6 +40,7 @@ struct qt_gguf_header {
     uint64_t experts_used;                 // 0 if not stated
     uint64_t shard, shards, model_tensors; // the shard counts from 0; all 0 if not stated
     struct qt_gguf_attention_keys attention;
+    struct qt_gguf_numbers pooling; // 0 unless it makes one vector of a text
     struct qt_gguf_tensor *tensors;
     size_t tensor_count;
 };

@@ -143,6 +143,8 @@ static bool read_pair(struct qt_gguf_stream *stream, struct qt_gguf_header *head
     struct qt_gguf_numbers *numbers = attention_key(&header->attention, key);
     if (numbers)
         return read_numbers(stream, type, numbers);
+    if (strcmp(strchrnul(key, '.'), ".pooling_type") == 0)
+        return read_numbers(stream, type, &header->pooling);
     if (type == STRING && strcmp(key, "general.architecture") == 0)
         return qt_gguf_read_string(stream, "a string's length", QT_GGUF_MAX_HEADER,
                                    header->architecture, sizeof header->architecture);

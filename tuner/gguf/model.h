@@ -72,10 +72,12 @@ struct qt_model {
     int attention_count;
     struct qt_model_file *files;
     int file_count;
+    bool only_embeds; // it embeds or ranks texts, and generates nothing
 };
 
 // Reads the models at `paths`, each with all its shards, and merges them. A model that is named
-// twice counts once. On failure `model` is left empty.
+// twice counts once. A path may also be the name of a model in Ollama's store. On failure `model`
+// is left empty.
 bool qt_model_read(struct qt_model *model, const char *const *paths, int path_count,
                    struct qt_model_error *error);
 void qt_model_free(struct qt_model *model);

@@ -6,11 +6,24 @@
 // Architectures that produce embeddings and no logits.
 static const char *const encoders[] = {"*bert*", "*-embed", "*-embedding*", "t5encoder", "clip"};
 
-// Tables whose rows are looked up.
+// Tables whose rows are looked up, and tensors that llama.cpp loads and never uses.
 static const char *const tables[] = {
-    "*token_embd.weight", "*position_embd.weight", "*pos_embd.weight",  "token_types.weight",
-    "*value_embd.weight", "*embed_tokens.weight",  "*code_embd.weight", "*attn_rel_b.weight",
-    "*_ape.weight",       "markov_w1.weight",
+    "*token_embd.weight",
+    "*position_embd.weight",
+    "*pos_embd.weight",
+    "token_types.weight",
+    "*value_embd.weight",
+    "*embed_tokens.weight",
+    "*code_embd.weight",
+    "*attn_rel_b.weight",
+    "*_ape.weight",
+    "markov_w1.weight",
+    "*.ffn_exp_embd.weight",
+    "mask_embd.weight",
+    "selector_predecessor.weight",
+    "selector_successor.weight",
+    "*.ffn_gate_tid2eid.weight",
+    "masked_embd_*",
 };
 
 static bool matches_any(const char *const *patterns, size_t count, const char *name) {
@@ -26,6 +39,12 @@ bool qt_gguf_ties_embeddings(const struct qt_gguf_shards *shards) {
             if (strcmp(shards->headers[s].tensors[t].name, "output.weight") == 0)
                 return false;
     return !matches_any(encoders, QT_COUNT(encoders), shards->headers[0].architecture);
+}
+
+bool qt_gguf_only_embeds(const struct qt_gguf_header *header) {
+    return header->pooling.most ||
+           (strcmp(header->architecture, "clip") != 0 &&
+            matches_any(encoders, QT_COUNT(encoders), header->architecture));
 }
 
 enum qt_gguf_role qt_gguf_role_of(const struct qt_gguf_tensor *tensor, bool tied) {

@@ -1,11 +1,11 @@
 #include "tuner/host/locate.h"
 
-#include "kernels/compiler.h"
 #include "tuner/host/search.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <libgen.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,26 +17,28 @@ static bool in_folder(const char *folder, struct qt_ggml_place *place, struct qt
     if (access(folder, R_OK | X_OK) != 0)
         return qt_fail(error, "%s: %s", folder, strerror(errno));
     glob_t found;
-    qt_search(folder, "{.,lib,lib64,bin,src,ggml/src}/libggml{-base,}.so{,.*}", &found);
+    qt_search(folder, "{.,lib/ollama,lib,lib64,bin,src,ggml/src}/libggml{-base,}.so{,.*}", &found);
     const bool ok = found.gl_pathc && realpath(found.gl_pathv[0], place->library);
     globfree(&found);
     return ok || qt_fail(error, "%s holds no libggml-base.so or libggml.so", folder);
 }
 
-static bool find_program(char program[PATH_MAX]) {
-    static const char *const names[] = {"llama-server", "llama-cli",        "llama-completion",
-                                        "llama-bench",  "llama-perplexity", "llama"};
-    for (const char *rest = getenv("PATH"); rest && *rest;) {
-        const int length = (int)strcspn(rest, ":");
-        for (size_t i = 0; length && i < QT_COUNT(names); i++) {
-            char path[PATH_MAX];
-            snprintf(path, sizeof path, "%.*s/%s", length, rest, names[i]);
-            if (access(path, X_OK) == 0 && realpath(path, program))
-                return true;
-        }
-        rest += length + (rest[length] == ':');
-    }
-    return false;
+static bool find_program(const char *names, char program[PATH_MAX]) {
+    char *path = qt_program_on_path(names);
+    const bool found = path && realpath(path, program);
+    free(path);
+    return found;
+}
+
+bool qt_ollama_ggml_folder(char folder[PATH_MAX]) {
+    char program[PATH_MAX];
+    if (!find_program("ollama", program))
+        return false;
+    glob_t found;
+    qt_search(dirname(program), "{../lib,../lib64,lib}/ollama/libggml-base.so*", &found);
+    const bool ok = found.gl_pathc && realpath(dirname(found.gl_pathv[0]), folder);
+    globfree(&found);
+    return ok;
 }
 
 // Takes the path from a line like "\tlibggml-base.so.0 => /usr/lib/libggml-base.so.0 (0x...)".
@@ -85,7 +87,10 @@ bool qt_ggml_locate(const char *folder, struct qt_ggml_place *place, struct qt_e
     *place = (struct qt_ggml_place){0};
     if (folder)
         return in_folder(folder, place, error);
-    if (!find_program(place->program))
-        return qt_fail(error, "no llama.cpp is on PATH");
-    return linked_by(place, error);
+    if (find_program("llama{-server,-cli,-completion,-bench,-perplexity,}", place->program) ||
+        find_program("{ggml-rpc-server,rpc-server,whisper-cli,whisper-server}", place->program))
+        return linked_by(place, error);
+    char ollama[PATH_MAX];
+    return qt_ollama_ggml_folder(ollama) ? in_folder(ollama, place, error)
+                                         : qt_fail(error, "no llama.cpp is on PATH");
 }

@@ -12,5 +12,8 @@ struct qt_ggml_place {
 };
 
 // `folder` holds the libraries, or is an installation prefix or a build tree. NULL looks for what
-// the llama.cpp on PATH links. Nothing is loaded.
+// the llama.cpp on PATH links, or else whisper.cpp or Ollama. Nothing is loaded.
 bool qt_ggml_locate(const char *folder, struct qt_ggml_place *place, struct qt_error *error);
+
+// The folder of the ggml that the Ollama on PATH loads.
+bool qt_ollama_ggml_folder(char folder[PATH_MAX]);

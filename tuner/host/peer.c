@@ -16,7 +16,9 @@ static void *symbol(const struct qt_peer *peer, const char *name) {
 }
 
 static void *proc_address(const struct qt_peer *peer, void *registry, const char *name) {
-    return registry ? peer->ggml.backend_reg_get_proc_address(registry, name) : NULL;
+    return registry && peer->ggml.backend_reg_get_proc_address
+               ? peer->ggml.backend_reg_get_proc_address(registry, name)
+               : NULL;
 }
 
 static ggml_set_n_threads *cpu_thread_setter(const struct qt_peer *peer) {
@@ -66,23 +68,25 @@ static void *load_registry(const struct qt_ggml_place *place, const char *kind) 
 
 static void *first_device(const struct qt_peer *peer, void *registry) {
     void *(*device)(void *, size_t) = symbol(peer, "ggml_backend_reg_dev_get");
-    return device(registry, 0);
+    size_t (*count)(void *) = symbol(peer, "ggml_backend_reg_dev_count");
+    return registry && device && count && count(registry) ? device(registry, 0) : NULL;
 }
 
 static void start_devices(const struct qt_ggml_place *place, struct qt_peer *peer) {
     peer->cpu_registry = load_registry(place, "cpu");
-    if (!peer->cpu_registry)
+    void *cpu = first_device(peer, peer->cpu_registry);
+    if (!cpu)
         return;
     void *(*start)(void *, const char *) = symbol(peer, "ggml_backend_dev_init");
-    void *cpu = first_device(peer, peer->cpu_registry);
     peer->cpu = start(cpu, NULL);
     struct ggml_backend_buffer_type **(*extra_buffer_types)(void *) =
         proc_address(peer, peer->cpu_registry, "ggml_backend_dev_get_extra_bufts");
     if (extra_buffer_types)
         peer->extra_buffer_types = extra_buffer_types(cpu);
     peer->blas_registry = load_registry(place, "blas");
-    if (peer->blas_registry)
-        peer->blas = start(first_device(peer, peer->blas_registry), NULL);
+    void *blas = first_device(peer, peer->blas_registry);
+    if (blas)
+        peer->blas = start(blas, NULL);
 }
 
 static void start_older(struct qt_peer *peer) {
@@ -125,11 +129,12 @@ static bool describe(struct qt_peer *peer, const char *library, struct qt_error 
     Dl_info where;
     if (!peer->cpu || !dladdr(cpu_thread_setter(peer), &where))
         return qt_fail(error, "found no CPU backend for %s", library);
+    const char *slash = strrchr(where.dli_fname, '/');
     const char *(*ask_version)(void) = symbol(peer, "ggml_version");
     const char *version = ask_version && ask_version() ? ask_version() : "";
     snprintf(peer->info.name, sizeof peer->info.name, "%s%s%s (%s)",
              peer->repack_in_place ? "ik_llama.cpp" : "ggml", *version ? " " : "", version,
-             strrchr(where.dli_fname, '/') + 1);
+             slash ? slash + 1 : where.dli_fname);
     qt_make_printable(peer->info.name);
     list_features(peer);
     return qt_file_id(where.dli_fname, peer->info.id, error);
@@ -140,10 +145,12 @@ static bool describe(struct qt_peer *peer, const char *library, struct qt_error 
     X(, init, )                                                                                    \
     X(, free, )                                                                                    \
     X(, type_name, )                                                                               \
-    X(, blck_size, ) X(, type_size, ) X(, new_tensor_4d, ) X(, mul_mat, ) X(, mul_mat_id, )        \
-        X(, backend_cpu_buffer_from_ptr, ) X(, backend_buffer_free, ) X(, backend_tensor_alloc, )  \
-            X(, backend_tensor_set, ) X(, backend_supports_op, ) X(, backend_graph_compute, )      \
-                X(, nbytes, ) X(, backend_buft_name, ) X(, backend_alloc_ctx_tensors_from_buft, )  \
+    X(, blck_size, )                                                                               \
+    X(, type_size, )                                                                               \
+    X(, new_tensor_4d, ) X(, mul_mat, ) X(, mul_mat_id, ) X(, backend_cpu_buffer_from_ptr, )       \
+        X(, backend_buffer_free, ) X(, backend_tensor_alloc, ) X(, backend_tensor_set, )           \
+            X(, backend_supports_op, ) X(, backend_graph_compute, ) X(, nbytes, )                  \
+                X(, backend_buft_name, ) X(, backend_alloc_ctx_tensors_from_buft, )                \
                     X(, backend_buffer_set_usage, )
 #define REQUIRE(result, name, ...) missing = missing || peer->ggml.name ? missing : #name;
 

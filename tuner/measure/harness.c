@@ -2,6 +2,7 @@
 
 #include "db/text.h"
 #include "tuner/cli/output.h"
+#include "tuner/host/ollama.h"
 #include "tuner/measure/clock.h"
 #include "tuner/measure/operands.h"
 #include "tuner/measure/racing.h"
@@ -16,10 +17,16 @@ static const double TOLERATED_WAIT = 0.05; // for each thread, as a share of a s
 static const double STALL = 5; // times the fastest run, which may have found its operands cached
 static const double PATIENCE = 60, SLOWEST_MULTIPLY_ADDS = 5e7;
 
+// A model of Ollama's will run in Ollama's ggml, whatever llama.cpp is on PATH.
 static bool start_peers(struct qt_harness *harness, const struct qt_options *options) {
+    char ollama[PATH_MAX];
+    const bool in_ollama = !options->ggml_count && options->model_count &&
+                           qt_may_name_ollama_model(options->models[0]) &&
+                           qt_ollama_ggml_folder(ollama);
     for (int i = 0; i < QT_MAX(options->ggml_count, 1); i++) {
         struct qt_worker *peer = &harness->peers[i];
-        if (!qt_ggml_locate(options->ggml[i], &peer->place, &harness->no_host) ||
+        if (!qt_ggml_locate(in_ollama ? ollama : options->ggml[i], &peer->place,
+                            &harness->no_host) ||
             !qt_worker_start(peer, &harness->no_host))
             return options->ggml_count == 0;
         harness->peer_count++;

@@ -2,6 +2,7 @@
 
 #include "tuner/cli/output.h"
 #include "tuner/cli/shapes.h"
+#include "tuner/host/ollama.h"
 #include "tuner/inspect/inspect.h"
 
 #include <math.h>
@@ -51,12 +52,24 @@ static char *flag_text(const char *flag, const char *value) {
     return text;
 }
 
+static bool only_embeds(const struct summary *s) {
+    return s->advisor->targets->model.only_embeds;
+}
+
 static char *next_command(const struct summary *s) {
     const struct qt_options *options = s->options;
     char *db = flag_text("--db", options->db);
-    char *model = flag_text("-m", options->model_count ? options->models[0] : "MODEL.gguf");
-    char *command = qt_text("qtune run%s -- llama-server%s -t %d -tb %d", db, model,
-                            s->advice.threads[QT_GENERATION], s->advice.threads[QT_PROMPTING]);
+    const char *path = options->model_count ? options->models[0] : "MODEL.gguf";
+    const int *threads = s->advice.threads;
+    char *model = flag_text("-m", path), *command;
+    if (qt_may_name_ollama_model(path))
+        command = qt_text("qtune run%s -- ollama serve", db);
+    else if (only_embeds(s))
+        command = qt_text("qtune run%s -- llama-server%s --embeddings -t %d", db, model,
+                          threads[QT_PROMPTING]);
+    else
+        command = qt_text("qtune run%s -- llama-server%s -t %d -tb %d", db, model,
+                          threads[QT_GENERATION], threads[QT_PROMPTING]);
     free(db);
     free(model);
     return command;
@@ -66,7 +79,7 @@ static char *next_command(const struct summary *s) {
 static bool can_predict(const struct summary *s, enum qt_phase phase) {
     const struct qt_numbers *batches = s->advisor->batches;
     const bool typical = phase == QT_GENERATION
-                             ? qt_generation_batch(batches) == 1
+                             ? qt_generation_batch(batches) == 1 && !only_embeds(s)
                              : !batches->count || batches->at[batches->count - 1] >= 128;
     return typical && s->options->model_count && isfinite(s->advice.predicted_gain[phase]);
 }
@@ -120,7 +133,9 @@ static void print_json(const struct summary *s) {
     free(command);
 }
 
-static char *winner_headings(const struct qt_numbers *batches) {
+static char *winner_headings(const struct qt_numbers *batches, int first) {
+    if (first == QT_PROMPTING)
+        return qt_text("format|held|prompt|>gain");
     if (!batches->count)
         return qt_text("format|held|generation|>gain|prompt|>gain");
     if (batches->count == 1)
@@ -131,15 +146,16 @@ static char *winner_headings(const struct qt_numbers *batches) {
 
 static void print_winners(const struct summary *s) {
     const int phases = s->advisor->batches->count == 1 ? 1 : QT_PHASE_COUNT;
-    char *headings = winner_headings(s->advisor->batches);
+    const int first = only_embeds(s) && !s->advisor->batches->count ? QT_PROMPTING : QT_GENERATION;
+    char *headings = winner_headings(s->advisor->batches, first);
     struct qt_table *table = qt_table_new(headings);
     free(headings);
     QT_EACH_OPERATION (operation)
         for (int format = 0; format < operation->format_count; format++) {
             struct standing standing;
-            for (int phase = 0;
+            for (int phase = first;
                  phase < phases && standing_of(s, operation, format, phase, &standing); phase++) {
-                if (phase == 0) {
+                if (phase == first) {
                     qt_table_cell(table, "%s", qt_format_title(operation, format).text);
                     qt_table_cell(table, "%s", qt_hold_name(standing.first.hold));
                 }

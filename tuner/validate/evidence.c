@@ -2,6 +2,7 @@
 
 #include "dispatch/plan/records.h"
 #include "tuner/cli/output.h"
+#include "tuner/validate/embeddings.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -47,7 +48,7 @@ static const char *flaw_of(const struct qt_model_run *run, bool with_hook) {
                      : NULL;
     if (!stats)
         return "the hook did not load or did not engage; llama-server must link a shared ggml "
-               "that qtune knows (QTUNE_LOG=2 says why one was left alone)";
+               "that qtune knows, and `qtune run` says what is wrong with it";
     if (!count_of(stats, "taken"))
         return "the hook left every product to llama.cpp; QTUNE_VARIANT=standard makes it take "
                "them";
@@ -122,6 +123,18 @@ static json_t *judge_tokens(const struct qt_model_run *runs, json_t *failures) {
                      qt_json_number(drift), "control_drift", qt_json_number(control_drift));
 }
 
+static json_t *judge_embeddings(const struct qt_model_run *runs, json_t *failures) {
+    const json_t *stock = runs[QT_RUN_STOCK].embeddings, *hooked = runs[QT_RUN_HOOKED].embeddings,
+                 *control = runs[QT_RUN_CONTROL].embeddings;
+    const int tier = qt_embedding_tier(stock, hooked, control);
+    const double drift = qt_embedding_drift(stock, hooked);
+    if (!tier)
+        add_failure(failures, qt_text("the embeddings differ by %.3g of their length", drift));
+    return json_pack("{s:o, s:o, s:o}", "tier", tier ? json_integer(tier) : json_null(), "drift",
+                     qt_json_number(drift), "control_drift",
+                     qt_json_number(control ? qt_embedding_drift(stock, control) : NAN));
+}
+
 static json_t *speed_of(const struct qt_model_run *run) {
     return json_pack("{s:o, s:o}", "prompt", qt_json_number(run->speed.prompt), "generation",
                      qt_json_number(run->speed.generation));
@@ -129,9 +142,9 @@ static json_t *speed_of(const struct qt_model_run *run) {
 
 static json_t *speeds(const struct qt_model_run *runs) {
     return json_pack("{s:i, s:i, s:o, s:o}", "prompt_tokens",
-                     runs[QT_RUN_STOCK].speed.prompt_tokens, "generated_tokens", QT_TIMED_TOKENS,
-                     "stock", speed_of(&runs[QT_RUN_STOCK]), "hooked",
-                     speed_of(&runs[QT_RUN_HOOKED]));
+                     runs[QT_RUN_STOCK].speed.prompt_tokens, "generated_tokens",
+                     runs[QT_RUN_STOCK].embeddings ? 0 : QT_TIMED_TOKENS, "stock",
+                     speed_of(&runs[QT_RUN_STOCK]), "hooked", speed_of(&runs[QT_RUN_HOOKED]));
 }
 
 static json_t *setting(const struct qt_evidence *evidence) {
@@ -171,7 +184,11 @@ json_t *qt_judge(const struct qt_evidence *evidence) {
     // A tier means nothing unless just one of the two runs had the hook at work.
     const bool compared =
         !flaw_of(&runs[QT_RUN_STOCK], false) && !flaw_of(&runs[QT_RUN_HOOKED], true);
-    json_object_set_new(result, "tokens", compared ? judge_tokens(runs, failures) : json_null());
+    const bool embeds = evidence->only_embeds;
+    json_object_set_new(result, "tokens",
+                        compared && !embeds ? judge_tokens(runs, failures) : json_null());
+    json_object_set_new(result, "embeddings",
+                        compared && embeds ? judge_embeddings(runs, failures) : json_null());
     json_object_set_new(result, "speed", compared ? speeds(runs) : json_null());
     json_object_set_new(result, "passed", json_boolean(compared && !json_array_size(failures)));
     json_object_set_new(result, "failures", failures);

@@ -14,12 +14,14 @@ struct qt_model_run {
     struct qt_error error; // why it started and did not finish
     struct qt_server_remains remains;
     struct qt_transcript transcript;
+    json_t *embeddings; // in place of the transcript
     struct qt_speed speed;
 };
 
 struct qt_evidence {
     const char *model;
     bool formats[QT_FORMAT_COUNT]; // that the model multiplies
+    bool only_embeds;
     const char *cache_type;
     const char *const
         *control_flags; // that set the control apart from the stock run; NULL ends them

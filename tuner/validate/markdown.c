@@ -148,6 +148,18 @@ static void print_tokens(const json_t *tokens, const json_t *control_flags) {
         print_divergences(json_object_get(tokens, "divergences"));
 }
 
+static void print_embeddings(const json_t *embeddings) {
+    printf("\n## Embeddings\n\n");
+    if (isnan(number_of(embeddings, "tier")))
+        printf("No tier holds");
+    else
+        printf("Tier %.0f", number_of(embeddings, "tier"));
+    printf(": over %d prompts, they differ from stock's by at most %.3g of their length.\n",
+           QT_PROMPTS, number_of(embeddings, "drift"));
+    if (!isnan(number_of(embeddings, "control_drift")))
+        printf("The control's differ by %.3g.\n", number_of(embeddings, "control_drift"));
+}
+
 static void print_speed_row(const json_t *speed, const char *phase, const char *count) {
     const double stock = number_of(json_object_get(speed, "stock"), phase),
                  hooked = number_of(json_object_get(speed, "hooked"), phase);
@@ -160,7 +172,8 @@ static void print_speed(const json_t *speed) {
         "\n## Speed\n\nTokens per second, from one request each. Speed is no part of the verdict."
         "\n\n| | tokens | stock | hooked | ratio |\n|---|---:|---:|---:|---:|\n");
     print_speed_row(speed, "prompt", "prompt_tokens");
-    print_speed_row(speed, "generation", "generated_tokens");
+    if (number_of(speed, "generated_tokens") > 0)
+        print_speed_row(speed, "generation", "generated_tokens");
 }
 
 static void print_run(const char *name, const json_t *run) {
@@ -204,9 +217,11 @@ void qt_print_validation(const json_t *result) {
     print_summary(result);
     print_kernels(json_object_get(result, "verify"),
                   json_object_get(runs, qt_run_names[QT_RUN_CHECKED]));
-    if (json_is_object(json_object_get(result, "tokens"))) {
+    if (json_is_object(json_object_get(result, "tokens")))
         print_tokens(json_object_get(result, "tokens"), json_object_get(result, "control_flags"));
+    if (json_is_object(json_object_get(result, "embeddings")))
+        print_embeddings(json_object_get(result, "embeddings"));
+    if (json_is_object(json_object_get(result, "speed")))
         print_speed(json_object_get(result, "speed"));
-    }
     print_runs(runs);
 }

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 // The limits turn a hang into a report. They leave time for a huge model on a slow disk.
-enum { LOAD_SECONDS = 3600, EXIT_SECONDS = 600, LOG_LINES = 15, MAX_ARGUMENTS = 32 };
+enum { LOAD_SECONDS = 3600, EXIT_SECONDS = 600, LOG_LINES = 15, MAX_ARGUMENTS = 48 };
 #define REQUEST_SECONDS "3600"
 #define POLL_SECONDS 0.2
 
@@ -30,6 +30,10 @@ static bool launch(struct qt_server *server, const struct qt_server_setup *setup
     size_t count = 0;
     while (arguments[count])
         count++;
+    const char *const embedding[] = {"--embeddings", "--pooling",    "mean", "--ubatch-size",
+                                     context,        "--batch-size", context};
+    for (size_t i = 0; setup->embeds && i < sizeof embedding / sizeof *embedding; i++)
+        arguments[count++] = embedding[i];
     for (const char *const *flag = setup->flags; flag && *flag && count < MAX_ARGUMENTS - 1; flag++)
         arguments[count++] = *flag;
 
@@ -117,8 +121,9 @@ json_t *qt_server_tokenize(json_t *body, struct qt_error *error) {
     return request("/tokenize", qt_need(body), error);
 }
 
-json_t *qt_server_complete(const struct qt_server *server, json_t *body, struct qt_error *error) {
-    json_t *answer = request("/completion", qt_need(body), error);
+json_t *qt_server_ask(const struct qt_server *server, const char *path, json_t *body,
+                      struct qt_error *error) {
+    json_t *answer = request(path, qt_need(body), error);
     if (!answer || has_text(answer, "model", server->alias))
         return answer;
     json_decref(answer);

@@ -8,6 +8,7 @@ struct qt_server_setup {
     int context, threads;     // 0 threads: llama.cpp's choice
     const char *const *flags; // more of llama-server's, ending with NULL
     const char *preload;      // LD_PRELOAD; NULL leaves it as it is
+    bool embeds;              // it serves embeddings, and no completions
     int check_samples;        // QTUNE_CHECK
 };
 
@@ -32,7 +33,8 @@ bool qt_server_await(struct qt_server *server, const char *model, struct qt_erro
 
 // Both release `body`, and return NULL on failure.
 json_t *qt_server_tokenize(json_t *body, struct qt_error *error);
-json_t *qt_server_complete(const struct qt_server *server, json_t *body, struct qt_error *error);
+json_t *qt_server_ask(const struct qt_server *server, const char *path, json_t *body,
+                      struct qt_error *error);
 
 // `healthy` says whether all went well so far, and the result says whether it still does. If the
 // server has died, that replaces the error of the request that failed because of it.

@@ -2,8 +2,10 @@
 #include "dispatch/plan/settings.h"
 #include "tuner/cli/output.h"
 #include "tuner/gguf/model.h"
+#include "tuner/host/ollama.h"
 #include "tuner/host/search.h"
 #include "tuner/run/hook.h"
+#include "tuner/validate/embeddings.h"
 #include "tuner/validate/evidence.h"
 #include "tuner/validate/markdown.h"
 #include "variants/attention/variant.h"
@@ -18,41 +20,19 @@
 enum { DEFAULT_PROMPT_TOKENS = 512, CHECKED_STEPS = 3 };
 
 struct validation {
-    char *server, *preload;
+    char *server, *preload, *model;
     int prompt_tokens, context;
     char k_type[16], v_type[16]; // as llama.cpp spells them
     struct qt_evidence evidence;
 };
 
-static char *program_in(const char *folder, const char *pattern) {
-    glob_t found;
-    qt_search(folder, pattern, &found);
-    char *program = NULL;
-    for (size_t i = 0; i < found.gl_pathc && !program; i++)
-        if (access(found.gl_pathv[i], X_OK) == 0)
-            program = qt_need(strdup(found.gl_pathv[i]));
-    globfree(&found);
-    return program;
-}
-
-static char *program_on_path(const char *name) {
-    const char *path = getenv("PATH");
-    char *folders = qt_need(strdup(path ? path : "")), *program = NULL;
-    for (char *rest = folders; rest && !program;) {
-        const char *folder = strsep(&rest, ":");
-        program = *folder ? program_in(folder, name) : NULL;
-    }
-    free(folders);
-    return program;
-}
-
 static int find_programs(struct validation *v, const char *ggml_folder) {
-    v->server = ggml_folder ? program_in(ggml_folder, "{.,bin,../bin}/llama-server")
-                            : program_on_path("llama-server");
+    v->server = ggml_folder ? qt_program_in(ggml_folder, "{.,bin,../bin}/llama-server")
+                            : qt_program_on_path("llama-server");
     if (!v->server)
         return ggml_folder ? qt_error("%s: no llama-server is in it or in its bin", ggml_folder)
                            : qt_error("no llama-server is on PATH; add it, or give --ggml DIR");
-    char *curl = program_on_path("curl");
+    char *curl = qt_program_on_path("curl");
     if (!curl)
         return qt_error("no curl is on PATH; validate needs it to talk to llama-server");
     free(curl);
@@ -66,13 +46,21 @@ static int find_programs(struct validation *v, const char *ggml_folder) {
     return status;
 }
 
-static int read_model(struct qt_evidence *evidence) {
+static int read_model(struct validation *v) {
+    struct qt_evidence *evidence = &v->evidence;
     struct qt_model model;
     struct qt_model_error error;
     if (!qt_model_read(&model, &evidence->model, 1, &error))
         return qt_error("%s", error.text);
     for (int i = 0; i < model.group_count; i++)
         evidence->formats[model.groups[i].format] = true;
+    v->model = qt_need(
+        strdup(qt_may_name_ollama_model(evidence->model) ? model.files[0].path : evidence->model));
+    evidence->only_embeds = model.only_embeds;
+    // Such a model takes each text in one batch.
+    static const char *const control[] = {"--flash-attn", "off", "--no-repack", NULL};
+    if (model.only_embeds)
+        evidence->control_flags = control;
     const int status = model.group_count ? QT_EXIT_DONE
                                          : qt_error("%s: nothing to validate: %s", evidence->model,
                                                     qt_model_why_empty(&model));
@@ -100,6 +88,10 @@ static bool exercise(struct validation *v, enum qt_run_id id, const struct qt_se
     const bool brief = id == QT_RUN_CHECKED;
     const char *build = json_string_value(json_object_get(server->properties, "build_info"));
     snprintf(v->evidence.host_build, sizeof v->evidence.host_build, "%s", build ? build : "");
+    if (v->evidence.only_embeds)
+        return (run->embeddings = qt_embed_prompts(server, &run->error)) &&
+               (id == QT_RUN_CONTROL ||
+                qt_time_embedding(server, v->prompt_tokens, &run->speed, &run->error));
     return qt_record(server, guide, brief ? CHECKED_STEPS : QT_STEPS, &run->transcript,
                      &run->error) &&
            (id == QT_RUN_CONTROL || qt_time(server, v->prompt_tokens, brief ? 1 : QT_TIMED_TOKENS,
@@ -113,7 +105,8 @@ static bool run_model(struct validation *v, enum qt_run_id id) {
         flags[4 + i] = v->evidence.control_flags[i];
     const struct qt_server_setup setup = {
         .program = v->server,
-        .model = v->evidence.model,
+        .model = v->model,
+        .embeds = v->evidence.only_embeds,
         .context = v->context,
         .threads = v->evidence.threads,
         .flags = flags,
@@ -131,13 +124,19 @@ static bool run_model(struct validation *v, enum qt_run_id id) {
     return run->finished;
 }
 
+static bool needs_control(const struct qt_evidence *evidence) {
+    const struct qt_model_run *stock = &evidence->runs[QT_RUN_STOCK],
+                              *hooked = &evidence->runs[QT_RUN_HOOKED];
+    return evidence->only_embeds ? !qt_embedding_tier(stock->embeddings, hooked->embeddings, NULL)
+                                 : !qt_tier(&stock->transcript, &hooked->transcript, NULL);
+}
+
 static int run_and_report(struct validation *v, const struct qt_options *options) {
     struct qt_model_run *runs = v->evidence.runs;
     run_verify(&v->evidence, options);
     if (run_model(v, QT_RUN_STOCK)) {
         run_model(v, QT_RUN_CHECKED);
-        if (run_model(v, QT_RUN_HOOKED) &&
-            !qt_tier(&runs[QT_RUN_STOCK].transcript, &runs[QT_RUN_HOOKED].transcript, NULL))
+        if (run_model(v, QT_RUN_HOOKED) && needs_control(&v->evidence))
             run_model(v, QT_RUN_CONTROL);
     }
     json_t *result = qt_judge(&v->evidence);
@@ -151,6 +150,7 @@ static int run_and_report(struct validation *v, const struct qt_options *options
     for (int id = 0; id < QT_RUN_COUNT; id++) {
         json_decref(runs[id].remains.stats);
         json_decref(runs[id].remains.log);
+        json_decref(runs[id].embeddings);
     }
     return passed ? QT_EXIT_DONE : QT_EXIT_FAILED;
 }
@@ -198,7 +198,7 @@ static int validate(const struct qt_options *options) {
                                          : qt_context_for(v->prompt_tokens);
     v->evidence.model = options->models[0];
     v->evidence.threads = options->threads.at[0];
-    int status = choose_cache_type(v, options) ? read_model(&v->evidence)
+    int status = choose_cache_type(v, options) ? read_model(v)
                                                : qt_usage_error("validate takes one --cache-type");
     if (status == QT_EXIT_DONE)
         status = find_programs(v, options->ggml[0]);
@@ -207,6 +207,7 @@ static int validate(const struct qt_options *options) {
                                                                : qt_error("%s", error.text);
     free(v->server);
     free(v->preload);
+    free(v->model);
     free(v);
     return status;
 }

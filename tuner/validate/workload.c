@@ -18,9 +18,9 @@ int qt_context_for(int prompt_tokens) {
     return QT_MAX(prompt_tokens + QT_TIMED_TOKENS + SPARE_CONTEXT, LEAST_CONTEXT);
 }
 
-static json_t *tokens_of(const char *text, struct qt_error *error) {
-    json_t *answer =
-        qt_server_tokenize(json_pack("{s:s, s:b}", "content", text, "add_special", true), error);
+json_t *qt_prompt_tokens(int prompt, struct qt_error *error) {
+    json_t *answer = qt_server_tokenize(
+        json_pack("{s:s, s:b}", "content", prompts[prompt], "add_special", true), error);
     json_t *tokens = json_object_get(answer, "tokens");
     if (json_array_size(tokens)) {
         json_incref(tokens);
@@ -65,14 +65,14 @@ bool qt_record(const struct qt_server *server, const struct qt_transcript *guide
                struct qt_transcript *transcript, struct qt_error *error) {
     bool ok = true;
     for (int prompt = 0; ok && prompt < QT_PROMPTS; prompt++) {
-        json_t *tokens = tokens_of(prompts[prompt], error);
+        json_t *tokens = qt_prompt_tokens(prompt, error);
         if (!tokens)
             return false;
         const json_int_t plain = last_of(tokens);
         for (int i = 0; ok && i < steps; i++) {
             json_t *body = completion(tokens, 1, plain, i > 0);
             json_object_set_new(body, "n_probs", json_integer(QT_CANDIDATES));
-            json_t *answer = qt_server_complete(server, body, error);
+            json_t *answer = qt_server_ask(server, "/completion", body, error);
             ok = answer && read_step(answer, &transcript->steps[prompt][i], error);
             json_decref(answer);
             json_array_append_new(tokens, json_integer(guide->steps[prompt][i].tokens[0]));
@@ -82,22 +82,29 @@ bool qt_record(const struct qt_server *server, const struct qt_transcript *guide
     return ok;
 }
 
-bool qt_time(const struct qt_server *server, int prompt_tokens, int tokens, struct qt_speed *speed,
-             struct qt_error *error) {
+json_t *qt_long_prompt(const struct qt_server *server, int prompt_tokens, struct qt_error *error) {
     int context = 0;
     json_unpack(server->properties, "{s:{s:i}}", "default_generation_settings", "n_ctx", &context);
     if (context)
         prompt_tokens = QT_MIN(prompt_tokens, context - QT_TIMED_TOKENS - SPARE_CONTEXT);
-    json_t *text = tokens_of(prompts[QT_PROMPTS - 1], error);
+    json_t *text = qt_prompt_tokens(QT_PROMPTS - 1, error);
     if (!text)
-        return false;
+        return NULL;
     json_t *prompt = json_array();
     for (int i = 0; i < prompt_tokens; i++)
         json_array_append(prompt, json_array_get(text, (size_t)i % json_array_size(text)));
-    json_t *answer =
-        qt_server_complete(server, completion(prompt, tokens, last_of(text), false), error);
-    json_decref(prompt);
     json_decref(text);
+    return prompt;
+}
+
+bool qt_time(const struct qt_server *server, int prompt_tokens, int tokens, struct qt_speed *speed,
+             struct qt_error *error) {
+    json_t *prompt = qt_long_prompt(server, prompt_tokens, error);
+    if (!prompt)
+        return false;
+    json_t *answer = qt_server_ask(server, "/completion",
+                                   completion(prompt, tokens, last_of(prompt), false), error);
+    json_decref(prompt);
     if (!answer)
         return false;
 

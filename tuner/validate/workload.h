@@ -11,6 +11,11 @@ struct qt_speed {
     double prompt, generation; // tokens per second
 };
 
+// The tokens of one of the QT_PROMPTS texts, or of a text repeated to a length that the context
+// holds. NULL on failure.
+json_t *qt_prompt_tokens(int prompt, struct qt_error *error);
+json_t *qt_long_prompt(const struct qt_server *server, int prompt_tokens, struct qt_error *error);
+
 // Records the first `steps` steps of each prompt. `guide` gives the tokens to go on with, and may
 // be `transcript` itself.
 bool qt_record(const struct qt_server *server, const struct qt_transcript *guide, int steps,

@@ -22,10 +22,8 @@ void qt_count_plan(const struct qt_task *task) {
     const struct qt_plan *plan = task->weight ? task->weight->tensor.plan : NULL;
     if (!plan || !is_new(plan))
         return;
-    const struct qt_choice choice =
-        qt_plan_explain(plan, true, task->node.n, task->run->threads_seen, NULL);
-    const struct qt_time *time = choice.race ? qt_time_of(choice.race, choice.candidate) : NULL;
+    const struct qt_choice choice = qt_plan_explain(plan, true, 1, task->run->threads_seen, NULL);
     struct qt_status *status = qt_own_status();
     status->shapes[choice.basis]++;
-    status->stale_shapes += time && time->stale;
+    status->stale_shapes += choice.stale;
 }

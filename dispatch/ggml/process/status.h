@@ -33,7 +33,7 @@ struct qt_status {
     bool database_fault;
 
     _Atomic int64_t graphs, packed_bytes, check_failures;
-    // The shapes of weights that graphs have had, by the basis of their first choice.
+    // The shapes of weights that graphs have had, by the basis of their choice for one token.
     _Atomic int64_t shapes[QT_BASIS_FORCED + 1], stale_shapes;
     struct qt_operation_status {
         char name[32]; // "" past the last operation
