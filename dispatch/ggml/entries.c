@@ -6,6 +6,7 @@
 #include "dispatch/ggml/graph/weights.h"
 #include "dispatch/ggml/graph/worker.h"
 #include "dispatch/ggml/host/devices.h"
+#include "dispatch/ggml/host/names.h"
 
 #include <string.h>
 
@@ -118,7 +119,7 @@ void *ENTRY(backend_reg_get_proc_address)(struct ggml_backend_reg *reg, const ch
     void *function = host->ggml.backend_reg_get_proc_address(reg, name);
     const bool sets_cpu_threads = function && !strcmp(name, "ggml_backend_set_n_threads") &&
                                   serves(&caller) &&
-                                  !strcmp(host->ggml.backend_reg_name(reg), "CPU");
+                                  qt_is_named(host->ggml.backend_reg_name(reg), "CPU");
     return sets_cpu_threads ? (void *)set_cpu_threads : function;
 }
 

@@ -8,6 +8,8 @@
 struct disguise disguise;
 
 const char *ggml_backend_name(struct ggml_backend *backend) {
+    if (disguise.no_names)
+        return NULL;
     return backend == disguise.gpu ? "GPU0" : REAL(ggml_backend_name)(backend);
 }
 

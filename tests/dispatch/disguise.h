@@ -9,6 +9,7 @@ struct disguise {
     struct ggml_backend_buffer *repacking; // is no host buffer, like those of ggml's repacking
     bool moved_name;                       // struct ggml_tensor has another layout
     bool renumbered_ops;                   // and ops that are not what they are called
+    bool no_names;                         // backends have NULL for theirs
     bool forked_types;                     // the id of Q4_0 is another format's
 };
 

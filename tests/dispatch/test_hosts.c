@@ -279,6 +279,8 @@ static void loading_for_qtune(void) {
     REQUIRE(!may_repack(&rig, q4_0, false, 0) && !may_repack(&rig, q4_0, true, 0));
     REQUIRE(may_repack(&rig, GGML_F16, false, 0) && may_repack(&rig, q4_0, false, 77));
     disguise.offloader = ggml_backend_get_device(rig.cpu);
+    REQUIRE(!may_repack(&rig, q4_0, false, 0)); // unused, as with --device none
+    ggml_backend_dev_buffer_type(disguise.offloader);
     REQUIRE(may_repack(&rig, q4_0, false, 0));
     disguise.offloader = NULL;
 
@@ -333,6 +335,17 @@ static void an_unknown_ggml_runs_as_if_alone(void **state) {
     assert_string_equal(child_log(), "");
 }
 
+static void nameless(void) {
+    disguise.no_names = true;
+    multiply_once(false);
+}
+
+static void a_name_may_be_null(void **state) {
+    (void)state;
+    RUN(nameless, AS_USUAL);
+    assert_int_equal(counted("handoffs.other_backend"), 1);
+}
+
 static void forked_type(void) {
     disguise.forked_types = true;
     multiply_once(false);
@@ -355,6 +368,7 @@ int main(void) {
 #endif
         cmocka_unit_test(keeps_from_repacking_only_what_it_will_take),
         cmocka_unit_test(an_unknown_ggml_runs_as_if_alone),
+        cmocka_unit_test(a_name_may_be_null),
         cmocka_unit_test(a_type_id_is_not_trusted),
     };
     return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);

@@ -1,9 +1,9 @@
 #include "dispatch/ggml/graph/placement.h"
 
+#include "dispatch/ggml/host/names.h"
 #include "dispatch/packs/loans.h"
 #include "dispatch/packs/model_index.h"
 
-#include <string.h>
 #include <unistd.h>
 
 // The gap before a tensor is under a page, and must be small beside it.
@@ -73,7 +73,7 @@ struct ggml_backend_buffer *qt_place_weights(struct qt_host *host, struct ggml_c
     struct placing placing = {ggml, context, (size_t)sysconf(_SC_PAGESIZE),
                               .alignment = ggml->backend_buft_get_alignment(type)};
     // Any other kind may be pinned for a device, or have sizes of its own.
-    if (strcmp(ggml->backend_buft_name(type), "CPU") != 0 || !is_worth_placing(&placing))
+    if (!qt_is_named(ggml->backend_buft_name(type), "CPU") || !is_worth_placing(&placing))
         return NULL;
     qt_index_add_open_files(&placing.index);
     const size_t bytes = lay_out(&placing, NULL, NULL);

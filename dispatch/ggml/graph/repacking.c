@@ -1,6 +1,8 @@
 #include "dispatch/ggml/graph/repacking.h"
 
 #include "dispatch/ggml/graph/weights.h"
+#include "dispatch/ggml/host/devices.h"
+#include "dispatch/ggml/host/names.h"
 #include "dispatch/ggml/process/process.h"
 #include "dispatch/packs/forecast.h"
 
@@ -19,17 +21,6 @@ struct load {
 
 static _Thread_local struct load load;
 static atomic_bool wanted_room;
-
-// A repacked weight is never offloaded. Keeping it plain would change what a GPU computes.
-static bool would_be_offloaded(const struct qt_caller *caller, const struct ggml_tensor *op) {
-    const struct qt_ggml_registry *registry = &caller->registry;
-    if (!registry->backend_dev_count || !registry->backend_dev_get)
-        return false;
-    for (size_t i = 0; i < registry->backend_dev_count(); i++)
-        if (caller->host->ggml.backend_dev_offload_op(registry->backend_dev_get(i), op))
-            return true;
-    return false;
-}
 
 static void end_questions(void) {
     free(load.forecast.weights);
@@ -105,7 +96,8 @@ static bool is_better_repacked(struct qt_forecast_weight *weight) {
 }
 
 // A weight that has its data is past the question. One without may never get any, as with --fit,
-// so nothing is packed here.
+// so nothing is packed here. A repacked weight is never offloaded, so keeping one plain would
+// change what a GPU computes.
 bool qt_refuses_repacking(const struct qt_caller *caller, struct ggml_backend_device *device,
                           const struct ggml_tensor *op) {
     struct qt_host *host = caller->host;
@@ -115,8 +107,8 @@ bool qt_refuses_repacking(const struct qt_caller *caller, struct ggml_backend_de
     const struct ggml_tensor *weight = op->src[0];
     struct qt_node node;
     if (weight->data || !weight->buffer || host->ggml.backend_buffer_is_host(weight->buffer) ||
-        strcmp(host->ggml.backend_dev_name(device), "CPU") != 0 ||
-        !qt_describe(host, adapter, op, &node) || would_be_offloaded(caller, op))
+        !qt_is_named(host->ggml.backend_dev_name(device), "CPU") ||
+        !qt_describe(host, adapter, op, &node) || qt_would_be_offloaded(caller, op))
         return false;
     const struct qt_plan *plan = qt_plan_for(host, device, &node);
     if (!plan || plan->hold == QT_HOLD_HOST)

@@ -1,10 +1,10 @@
 #include "dispatch/ggml/host/backends.h"
 
+#include "dispatch/ggml/host/names.h"
 #include "dispatch/ggml/process/stats.h"
 #include "dispatch/support/lock.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum { MAX_THREADS = 4096, FORECASTS = 64 };
@@ -56,7 +56,7 @@ struct qt_callback *qt_note_callback(const struct ggml_backend_sched *sched,
 }
 
 struct qt_backends qt_backend_alone(const struct qt_host *host, struct ggml_backend *backend) {
-    const bool is_cpu = !strcmp(host->ggml.backend_name(backend), "CPU");
+    const bool is_cpu = qt_is_named(host->ggml.backend_name(backend), "CPU");
     return (struct qt_backends){.cpu = is_cpu ? backend : NULL, .has_others = !is_cpu};
 }
 
@@ -69,7 +69,7 @@ struct qt_backends qt_backends_of(const struct qt_host *host, struct ggml_backen
     backends.sched = sched;
     for (int i = 0; i < last; i++) {
         struct ggml_backend *backend = ggml->backend_sched_get_backend(sched, i);
-        if (!strcmp(ggml->backend_name(backend), "BLAS"))
+        if (qt_is_named(ggml->backend_name(backend), "BLAS"))
             backends.blas = backend;
         else
             backends.has_others = true;

@@ -1,5 +1,7 @@
 #include "dispatch/ggml/host/tensors.h"
 
+#include "dispatch/ggml/host/names.h"
+
 #include <string.h>
 
 struct ggml_backend_buffer *qt_weight_buffer(const struct qt_host *host,
@@ -19,7 +21,7 @@ bool qt_writes(const struct qt_host *host, const struct ggml_tensor *tensor) {
     static const char *const idle[] = {"NONE", "RESHAPE", "VIEW", "PERMUTE", "TRANSPOSE"};
     const char *op = host->ggml.op_name(tensor->op);
     for (size_t i = 0; i < QT_COUNT(idle); i++)
-        if (!strcmp(op, idle[i]))
+        if (qt_is_named(op, idle[i]))
             return false;
     return true;
 }
@@ -35,7 +37,8 @@ size_t qt_extent(const struct qt_host *host, const struct ggml_tensor *tensor) {
 bool qt_may_change(const struct qt_host *host, const struct ggml_tensor *writer,
                    const struct ggml_tensor *tensor) {
     // The program's own functions can write anywhere.
-    if (!writer->data || !tensor->data || strstr(host->ggml.op_name(writer->op), "CUSTOM"))
+    const char *op = host->ggml.op_name(writer->op);
+    if (!writer->data || !tensor->data || !op || strstr(op, "CUSTOM"))
         return true;
     const uintptr_t written = (uintptr_t)writer->data, read = (uintptr_t)tensor->data;
     return written < read + qt_extent(host, tensor) && read < written + qt_extent(host, writer) &&

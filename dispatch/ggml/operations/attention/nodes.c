@@ -1,9 +1,9 @@
 // How attention takes FLASH_ATTN_EXT nodes. The cache stays ggml's, and is only read.
 #include "dispatch/ggml/operations/adapter.h"
+
+#include "dispatch/ggml/host/names.h"
 #include "dispatch/ggml/operations/attention/problem.h"
 #include "variants/attention/planning.h"
-
-#include <string.h>
 
 // A graph that is not allocated yet has no addresses. Checking and reserving only ask which
 // operands there are, so here their tensors stand in.
@@ -53,7 +53,7 @@ static struct qt_expected expected(const struct qt_task *task, const int64_t at[
 }
 
 static bool is_op(const struct qt_host *host, const struct ggml_tensor *tensor, const char *name) {
-    return tensor && !strcmp(host->ggml.op_name(tensor->op), name);
+    return tensor && qt_is_named(host->ggml.op_name(tensor->op), name);
 }
 
 // Without flash attention, llama.cpp takes a masked softmax of the product of K and Q.
