@@ -15,7 +15,8 @@
 // it has timed the same code and seen the same failures. The relation is transitive, so what is
 // left does not depend on the order of adding. ?1 is a race that counts as the latest, or NULL.
 #define REMOVE_REPLACED                                                                            \
-    "DELETE FROM race AS x WHERE x.id IS NOT ?1 AND EXISTS (SELECT 1 FROM race AS y WHERE "        \
+    "DELETE FROM race AS x WHERE x.id IS NOT ?1 AND EXISTS (SELECT 1 FROM race AS y "              \
+    "INDEXED BY race_by_case WHERE "                                                               \
     "(y.machine, y.operation, y.dimensions, y.threads) = "                                         \
     "(x.machine, x.operation, x.dimensions, x.threads) AND "                                       \
     "((y.measured_at, y.id) > (x.measured_at, x.id) OR y.id = ?1) AND "                            \

@@ -15,13 +15,14 @@ add_library(qt_measure STATIC
   measure/probes.c measure/racing.c measure/results.c measure/sampling.c measure/stopwatch.c
   measure/worker.c
   operations/attention.c operations/matmul.c operations/table.c
-  targets/plans.c targets/targets.c
+  targets/plans.c targets/recorded.c targets/targets.c
+  verdict/verdict.c verdict/wording.c
 )
 target_link_libraries(qt_measure PUBLIC qt_cli qt_gguf qt_locate qt_ggml_binding qt_dispatch Threads::Threads)
 
 # Everything but main(), so that tests can link it.
 add_library(qt_tuner STATIC
-  bench/bench.c bench/cases.c bench/peers.c bench/regret.c bench/variants.c
+  bench/bench.c bench/cases.c bench/peers.c bench/regret.c bench/scaling.c bench/variants.c
   database/export.c database/file.c database/machines.c database/merge.c database/prune.c
   database/totals.c
   info/info.c
@@ -29,7 +30,8 @@ add_library(qt_tuner STATIC
   pack/cache.c pack/draft.c pack/pack.c pack/writer.c
   show/chart.c show/colours.c show/figures.c show/html.c show/json.c show/map.c show/report.c
   show/show.c show/text.c show/words.c
-  tune/advice.c tune/database.c tune/schedule.c tune/second.c tune/summary.c tune/tune.c
+  tune/advice.c tune/closing.c tune/contest.c tune/llama_bench.c tune/record.c
+  tune/database.c tune/schedule.c tune/second.c tune/summary.c tune/tune.c
   validate/agreement.c validate/child.c validate/evidence.c validate/folder.c validate/markdown.c
   validate/embeddings.c validate/server.c validate/validate.c validate/workload.c
   verify/verify.c

@@ -6,6 +6,7 @@
 #define COMMANDS(X) \
     X(tune) \
     X(run) \
+    X(record) \
     X(status) \
     X(show) \
     X(pack) \

@@ -125,6 +125,7 @@ bool qt_settings_read(struct qt_settings *settings, struct qt_error *error) {
     error->text[0] = '\0';
     read_path("QTUNE_DB", settings->db, error);
     read_path("QTUNE_STATS", settings->stats, error);
+    read_path("QTUNE_RECORD", settings->record, error);
     read_path("QTUNE_PACK_FILE", settings->pack_file, error);
     const int64_t megabytes =
         read_number("QTUNE_PACK_MB", INT64_MAX >> MB_SHIFT, "a whole number of megabytes", error);

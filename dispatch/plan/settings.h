@@ -10,6 +10,7 @@ struct qt_settings {
     char db[PATH_MAX];        // QTUNE_DB; "": the user's file, then the system's
     char stats[PATH_MAX];     // QTUNE_STATS; "": none
     char pack_file[PATH_MAX]; // QTUNE_PACK_FILE: a file, a folder or "none"; "": the usual places
+    char record[PATH_MAX];    // QTUNE_RECORD; "": none
     char variant[64];         // QTUNE_VARIANT; "": none
     int64_t pack_bytes;       // QTUNE_PACK_MB, or half of the available memory
     bool pack_bytes_given;

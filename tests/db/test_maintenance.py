@@ -3,6 +3,7 @@
 import csv
 import io
 import shutil
+from pathlib import Path
 
 import pytest
 from databases import (
@@ -173,3 +174,25 @@ def test_mistakes(arguments, status, cause):
     before = folder_contents()
     assert cause in complaint(start([QTUNE, "db", *arguments]), status)
     assert folder_contents() == before
+
+
+def test_the_newer_finding_survives_a_merge_and_an_absurd_one_is_pruned():
+    def add_finding(figures, date):
+        write([row()])
+        migrate()
+        columns = f"key, 'kind', 'subject', 'revision', 'note', '{figures}', {date}"
+        sql(f"INSERT INTO finding SELECT {columns} FROM machine")
+
+    for name, figures, date in ("new.db", "a=1 b_c=9007199254740992", 2), ("old.db", "a=2", 1):
+        add_finding(figures, date)
+        Path(DB).rename(name)
+    for inputs in ("new.db", "old.db"), ("old.db", "new.db"):
+        qtune("db", "merge", "of-" + inputs[0], *inputs)
+        [finding] = qtune_json("db", "export", "of-" + inputs[0])["findings"]
+        assert finding["figures"] == {"a": 1, "b_c": 2**53}
+
+    for figures in "a=-1", "a=1 b", "A=1", "a=1.5", "a=1 " * 41:
+        add_finding(figures, 1)
+        assert "absurd figure" in complaint(start([QTUNE, "show"]))
+        qtune("db", "prune")
+        assert qtune_json("db", "export")["findings"] == []

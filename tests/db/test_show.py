@@ -210,7 +210,9 @@ def test_the_page_with_few_or_extreme_figures(peak, bandwidth):
 
 def test_the_page_without_a_database():
     page = Page(QTUNE_DB="")
-    assert len({piece["href"] for tag, piece in page.elements if tag == "a"}) == 26
+    report = qtune_json("show", QTUNE_DB="")
+    plans = sum(len(part["plans"]) for part in [report, *report["operations"].values()])
+    assert len({piece["href"] for tag, piece in page.elements if tag == "a"}) == plans > 26
     assert page.of_class("piece") == page.of_class("default")
 
 

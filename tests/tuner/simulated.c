@@ -7,10 +7,13 @@
 // SIM_ONE_WAITS  one thread waits for a CPU throughout each sample
 // SIM_STALLS     the candidate whose first sample in each race stalls, unseen by the scheduler
 // SIM_LUCKY      the candidate that beats all others in the first race of a case, and only there
+// SIM_MODEL      there is a llama-bench, in which the tuned plan has this times the untuned speed;
+//                with 0 it fails
+// SIM_PROGRAM    a real llama-bench, whose first times of each way stand for all
 // SIM_HANGS      the variant that never answers
 // SIM_INTERRUPT  the simulated second at which Ctrl-C is pressed
 // SIM_REPORT     a file that gets the simulated seconds and the number of requests
-#include "tuner/measure/worker.h"
+#include "tuner/tune/llama_bench.h"
 #include "variants/random/random.h"
 
 #include <signal.h>
@@ -131,6 +134,52 @@ enum qt_answer __wrap_qt_worker_ask(struct qt_worker *worker, const struct qt_re
     const bool in_time = end <= until && !is_named_in("SIM_HANGS", request->subject.candidate);
     now = in_time ? end : until + 1e-6;
     return in_time ? QT_ANSWERED : QT_UNANSWERED;
+}
+
+bool __wrap_qt_find_llama_bench(const struct qt_ggml_place *place, struct qt_llama_bench *bench) {
+    (void)place;
+    snprintf(bench->program, sizeof bench->program, "%s", getenv("SIM_PROGRAM") ?: "");
+    return getenv("SIM_MODEL");
+}
+
+__typeof__(qt_run_llama_bench) __real_qt_run_llama_bench;
+
+// Stock does 1000 tokens of a prompt in a second and generates 200, and the defaults do twice that.
+// Two threads suit generation best and four a prompt, which also likes micro-batches of 1024.
+enum qt_outcome __wrap_qt_run_llama_bench(const struct qt_llama_bench *bench,
+                                          const struct qt_llama_setup *setup,
+                                          const struct qt_llama_load *load, double deadline,
+                                          struct qt_llama_times *times, struct qt_error *error) {
+    static struct qt_llama_times real[QT_WAY_COUNT][2];
+    struct qt_llama_times *known = &real[setup->way][setup->quantized_cache];
+    requests++;
+    if (*bench->program) {
+        if (!known->seconds[QT_PROMPTING] &&
+            __real_qt_run_llama_bench(bench, setup, load, deadline, known, error) !=
+                QT_OUTCOME_DONE)
+            return QT_OUTCOME_ERROR;
+        *times = *known;
+        times->busy = false;
+        return QT_OUTCOME_DONE;
+    }
+    if (!number_in("SIM_MODEL", 0)) {
+        qt_fail(error, "it fails");
+        return QT_OUTCOME_ERROR;
+    }
+    double speed = setup->way == QT_STOCK     ? 1
+                   : setup->way == QT_UNTUNED ? 2
+                                              : 2 * number_in("SIM_MODEL", 0);
+    if (load->depth)
+        speed *= 0.8 * (setup->flash_attention ? 1 : 1.1) * (setup->quantized_cache ? 1.25 : 1);
+    speed /= number_in("SIM_SLOWDOWN", 1);
+    *times = (struct qt_llama_times){.busy = getenv("SIM_BUSY")};
+    times->seconds[QT_GENERATION] = 1 / (200 * speed * (setup->threads == 2 ? 1 : 0.9));
+    times->seconds[QT_PROMPTING] = 1 / (1000 * speed * (setup->threads == 4 ? 1.5 : 1) *
+                                        (setup->micro_batch == 1024 ? 1.04 : 1));
+    times->elapsed = LOAD_SECONDS + load->tokens[QT_GENERATION] * times->seconds[QT_GENERATION] +
+                     2 * (load->tokens[QT_PROMPTING] + load->depth) * times->seconds[QT_PROMPTING];
+    now = QT_MIN(now + times->elapsed, deadline);
+    return now < deadline ? QT_OUTCOME_DONE : QT_OUTCOME_OUT_OF_TIME;
 }
 
 __attribute__((destructor)) static void report(void) {

@@ -3,15 +3,19 @@
 
 #include "dispatch/machine/resources.h"
 #include "dispatch/plan/budget.h"
+#include "dispatch/plan/records.h"
+#include "tuner/cli/options.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/progress.h"
 #include "tuner/measure/clock.h"
 #include "tuner/measure/sampling.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { FLAG_VARIANTS, FLAG_REGRET };
+enum { FLAG_VARIANTS, FLAG_REGRET, FLAG_SCALING, FLAG_REPORT };
 enum { DEFAULT_SECONDS = 120, CACHE_MULTIPLE = 3 };
 enum { SAMPLED_ELEMENTS = 16 << 20 };
 
@@ -95,8 +99,11 @@ static bool fits_in_memory(const struct qt_bench *bench, const struct qt_bench_c
 
 static bool list_cases(struct qt_bench *bench, const struct qt_targets *targets,
                        const struct qt_options *options) {
-    const struct qt_numbers likeliest = {1, {bench->harness->machine.thread_counts[0].threads}};
-    const struct qt_numbers *threads = options->threads.count ? &options->threads : &likeliest;
+    const struct qt_machine *machine = &bench->harness->machine;
+    const struct qt_numbers usual =
+        bench->scaling ? qt_scaling_threads(machine)
+                       : (struct qt_numbers){1, {machine->thread_counts[0].threads}};
+    const struct qt_numbers *threads = options->threads.count ? &options->threads : &usual;
     const struct qt_numbers *batches =
         options->batches.count ? &options->batches : &default_batches;
     const int per_target = threads->count * batches->count;
@@ -164,11 +171,8 @@ static int measure(struct qt_bench *bench, double deadline) {
     return failures || !done || outcome == QT_OUTCOME_ERROR ? QT_EXIT_FAILED : QT_EXIT_DONE;
 }
 
-static void report(const struct qt_bench *bench, bool as_json) {
-    json_t *json = as_json
-                       ? json_pack("{s:o, s:b}", "cpu", qt_json_text(bench->harness->machine.name),
-                                   "busy", qt_harness_is_busy(bench->harness))
-                       : NULL;
+// Fills in the object or, with NULL, prints tables.
+static void report(const struct qt_bench *bench, json_t *json) {
     const struct qt_bench_case *end = bench->cases + bench->count;
     for (struct qt_bench part = *bench; part.cases < end; part.cases += part.count) {
         const struct qt_operation *operation = part.cases->target->shape.operation;
@@ -177,11 +181,48 @@ static void report(const struct qt_bench *bench, bool as_json) {
             part.count++;
         if (!json && qt_operation_index(operation))
             printf("%s%s\n\n", part.cases == bench->cases ? "" : "\n", operation->name);
-        (bench->regret ? qt_report_regret
-                       : qt_report_peers)(&part, json ? qt_json_part(json, operation) : NULL);
+        json_t *own = json ? qt_json_part(json, operation) : NULL;
+        if (json || !bench->scaling || bench->regret || bench->every_variant)
+            (bench->regret ? qt_report_regret : qt_report_peers)(&part, own);
+        if (bench->scaling)
+            qt_report_scaling(&part, own);
     }
-    if (json)
-        qt_print_json(json);
+}
+
+// It describes the machine well enough to be read elsewhere.
+static json_t *as_json(const struct qt_bench *bench) {
+    const struct qt_machine *m = &bench->harness->machine;
+    json_t *json = json_pack("{s:o, s:b, s:s, s:s, s:{s:o, s:i, s:i, s:i, s:i, s:I}}", "cpu",
+                             qt_json_text(m->name), "busy", qt_harness_is_busy(bench->harness),
+                             "version", QT_VERSION, "revision", qt_build_revision(), "machine",
+                             "identity", qt_json_text(m->identity), "cpus", m->cpus, "cores",
+                             m->cores, "core_kinds", m->core_kinds, "numa_nodes", m->numa_nodes,
+                             "cache_bytes", (json_int_t)m->cache_bytes);
+    report(bench, json);
+    return json;
+}
+
+// The file must be new, so that no database or model is lost to a slip.
+static FILE *open_report(const char *path) {
+    FILE *file = fopen(path, "wxe");
+    if (!file)
+        qt_error("%s: %s", path, strerror(errno));
+    return file;
+}
+
+static bool write_report(const struct qt_bench *bench, FILE *file, const char *path) {
+    json_t *json = bench->count ? as_json(bench) : NULL;
+    const bool written = json && !json_dumpf(json, file, JSON_INDENT(1) | JSON_REAL_PRECISION(6)) &&
+                         putc('\n', file) > 0;
+    json_decref(json);
+    if (!fclose(file) && written) {
+        qt_note("wrote %s", path);
+        return true;
+    }
+    if (bench->count)
+        qt_error("%s: %s", path, strerror(errno));
+    remove(path);
+    return false;
 }
 
 static int run_bench(const struct qt_options *options, const struct qt_targets *targets) {
@@ -189,6 +230,7 @@ static int run_bench(const struct qt_options *options, const struct qt_targets *
     struct qt_bench bench = {.harness = qt_harness_open(options),
                              .every_variant = options->own[FLAG_VARIANTS],
                              .regret = options->own[FLAG_REGRET],
+                             .scaling = options->own[FLAG_SCALING] || options->own[FLAG_REPORT],
                              .has_model = options->model_count};
     if (!bench.harness)
         return QT_EXIT_FAILED;
@@ -201,13 +243,20 @@ static int run_bench(const struct qt_options *options, const struct qt_targets *
         qt_rotation_bytes(&bench.harness->machine, CACHE_MULTIPLE,
                           2 * (bench.harness->peer_count + 1), qt_available_memory(""));
     int status = QT_EXIT_FAILED;
-    if (list_cases(&bench, targets, options) && choose_all(&bench)) {
+    const char *path = options->own[FLAG_REPORT];
+    FILE *file = NULL;
+    if (list_cases(&bench, targets, options) && choose_all(&bench) &&
+        (!path || (file = open_report(path)))) {
         qt_catch_interrupts();
         status = measure(&bench, deadline);
         if (qt_harness_is_busy(bench.harness))
             qt_note("the machine is busy: these figures are less certain");
-        if (bench.count)
-            report(&bench, options->json);
+        if (bench.count && options->json)
+            qt_print_json(as_json(&bench));
+        else if (bench.count)
+            report(&bench, NULL);
+        if (file && !write_report(&bench, file, path))
+            status = QT_EXIT_FAILED;
     }
     for (int i = 0; i < bench.count; i++)
         free(bench.cases[i].results.at);
@@ -216,7 +265,15 @@ static int run_bench(const struct qt_options *options, const struct qt_targets *
     return status;
 }
 
-static int bench_command(const struct qt_options *options) {
+static int bench_command(const struct qt_options *given) {
+    struct qt_options chosen_options = *given, *options = &chosen_options;
+    // Many thread counts leave time for only a few formats and n.
+    if (options->own[FLAG_SCALING] || options->own[FLAG_REPORT]) {
+        if (!(options->given & (QT_FLAG_MODEL | QT_FLAG_OPERATION | QT_FLAG_FORMAT)))
+            qt_set_flag(options, QT_FLAG_FORMAT, "q4_k,q8_0");
+        if (!options->batches.count)
+            qt_set_flag(options, QT_FLAG_BATCH, "1,512");
+    }
     struct qt_targets targets;
     int status = qt_targets_read(options, 0, &targets);
     if (status == QT_EXIT_DONE)
@@ -232,10 +289,11 @@ const struct qt_command qt_bench_command = {
     .summary = "Times qtune beside the machine's limits and beside ggml.",
     .details = "Each --ggml DIR is a peer. The defaults are every format, 4096x4096, n of 1, 8,\n"
                "32 and 512, and about two minutes. The database is only read.",
-    .flags = QT_FLAG_MODEL | QT_FLAG_OPERATION | QT_FLAG_FORMAT | QT_FLAG_SHAPE | QT_FLAG_BATCH |
-             QT_FLAG_THREADS | QT_FLAG_BUDGET,
+    .flags = QT_TARGET_FLAGS | QT_FLAG_BATCH | QT_FLAG_THREADS | QT_FLAG_BUDGET,
     .own = {[FLAG_VARIANTS] = {"variants", NULL, "time every variant side by side"},
-            [FLAG_REGRET] = {"regret", NULL, "compare the dispatched choice with the best"}},
+            [FLAG_REGRET] = {"regret", NULL, "compare the dispatched choice with the best"},
+            [FLAG_SCALING] = {"scaling", NULL, "show how speed grows from one thread to all"},
+            [FLAG_REPORT] = {"report", "FILE", "the same, and write all figures to a new file"}},
     .many_ggml = true,
     .run = bench_command,
 };

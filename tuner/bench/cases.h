@@ -18,7 +18,7 @@ struct qt_bench {
     struct qt_bench_case *cases;
     int count;
     size_t rotation_bytes;
-    bool every_variant, regret, has_model;
+    bool every_variant, regret, scaling, has_model;
 };
 
 static inline double qt_gops(const struct qt_bench_case *c, double seconds) {
@@ -46,7 +46,11 @@ struct qt_mean {
 void qt_mean_add(struct qt_mean *mean, double value);
 double qt_mean_of(const struct qt_mean *mean); // NaN if it is empty
 
+// The powers of two up to the most threads that are worth trying, and those counts themselves.
+struct qt_numbers qt_scaling_threads(const struct qt_machine *machine);
+
 // These take the cases of one operation. They fill in a JSON object or, with NULL, print tables.
 void qt_report_peers(const struct qt_bench *bench, json_t *report);
 void qt_report_regret(const struct qt_bench *bench, json_t *report);
+void qt_report_scaling(const struct qt_bench *bench, json_t *report);
 void qt_print_variants(const struct qt_bench *bench);

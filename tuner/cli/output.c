@@ -216,3 +216,17 @@ void qt_table_free(struct qt_table *table) {
     free(table->cells);
     free(table);
 }
+
+void qt_add_fact(json_t *facts, const char *name, char *text) {
+    json_array_append_new(facts, json_pack("[s, o]", name, qt_json_text(text)));
+    free(text);
+}
+
+void qt_print_facts(json_t *facts) {
+    for (size_t i = 0; i < json_array_size(facts); i++) {
+        const json_t *fact = json_array_get(facts, i);
+        qt_line("%-9s %s", json_string_value(json_array_get(fact, 0)),
+                json_string_value(json_array_get(fact, 1)));
+    }
+    json_decref(facts);
+}

@@ -29,6 +29,11 @@ json_t *qt_json_number(double number);
 // Prints the value to stdout and releases it.
 void qt_print_json(json_t *value);
 
+// Facts are an array of pairs of a name and a text. The first takes the text, and the second the
+// array.
+void qt_add_fact(json_t *facts, const char *name, char *text);
+void qt_print_facts(json_t *facts);
+
 // Columns as wide as their cells. `headings` is like "format|>GOP/s|winner"; '>' aligns right.
 struct qt_table *qt_table_new(const char *headings);
 // Adds the next cell, row by row.

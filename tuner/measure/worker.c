@@ -34,6 +34,10 @@ void qt_catch_interrupts(void) {
     sigaction(SIGTERM, &action, NULL);
 }
 
+bool qt_was_interrupted(void) {
+    return interruption;
+}
+
 void qt_end_if_interrupted(void) {
     if (!interruption)
         return;

@@ -33,5 +33,6 @@ enum qt_answer qt_worker_ask(struct qt_worker *worker, const struct qt_request *
 
 // From now on, SIGINT and SIGTERM end the wait for a worker instead of the process.
 void qt_catch_interrupts(void);
+bool qt_was_interrupted(void);
 // Ends the process by the signal that was caught, if any, so that a calling shell stops too.
 void qt_end_if_interrupted(void);

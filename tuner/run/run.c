@@ -1,7 +1,10 @@
 // qtune run: starts a program with the hook preloaded, and stands in for it until it ends.
+#include "tuner/run/run.h"
+
 #include "dispatch/ggml/process/supervisor.h"
 #include "dispatch/plan/settings.h"
 #include "tuner/cli/output.h"
+#include "tuner/run/apply.h"
 #include "tuner/run/hook.h"
 #include "tuner/run/report.h"
 
@@ -13,6 +16,8 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum { FLAG_APPLY };
 
 // As in a shell.
 enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL = 128 };
@@ -74,6 +79,8 @@ static int die_of(int number) {
     return EXIT_SIGNAL + number;
 }
 
+// Returns the wait status. The signals stay blocked, so that a late one cannot change how qtune
+// ends.
 static int supervise(char **program) {
     sigset_t signals, before;
     sigemptyset(&signals);
@@ -95,23 +102,33 @@ static int supervise(char **program) {
                   : wait_and_pass_on(child, &signals);
     if (child > 0)
         qt_report_read(report);
-    return WIFSIGNALED(status) ? die_of(WTERMSIG(status)) : WEXITSTATUS(status);
+    return status;
 }
 
-static int run(const struct qt_options *options) {
+bool qt_run_hooked(char **program, const char *db_or_null, bool apply, int *status) {
     char *hook = qt_find_hook();
     if (!hook)
-        return qt_error("libqtune-ggml.so is neither beside qtune nor in its prefix's library "
-                        "folder; build or install qtune again");
+        return !qt_error("libqtune-ggml.so is neither beside qtune nor in its prefix's library "
+                         "folder; build or install qtune again");
     char *preload = qt_preload_value(hook);
     const bool ready = preload && !setenv("LD_PRELOAD", preload, 1);
     if (!ready)
         qt_error("cannot preload %s: %s", hook, strerror(errno));
     free(preload);
     free(hook);
-    export_path("QTUNE_DB", options->db ? options->db : getenv("QTUNE_DB"));
+    export_path("QTUNE_DB", db_or_null ? db_or_null : getenv("QTUNE_DB"));
     export_path("QTUNE_STATS", getenv("QTUNE_STATS"));
-    return ready ? supervise(options->operands) : QT_EXIT_FAILED;
+    export_path("QTUNE_RECORD", getenv("QTUNE_RECORD"));
+    if (ready)
+        *status = supervise(apply ? qt_apply_settings(program) : program);
+    return ready;
+}
+
+static int run(const struct qt_options *options) {
+    int status;
+    if (!qt_run_hooked(options->operands, options->db, options->own[FLAG_APPLY], &status))
+        return QT_EXIT_FAILED;
+    return WIFSIGNALED(status) ? die_of(WTERMSIG(status)) : WEXITSTATUS(status);
 }
 
 const struct qt_command qt_run_command = {
@@ -119,6 +136,7 @@ const struct qt_command qt_run_command = {
     .usage = "[--db FILE] -- PROGRAM [ARGUMENT...]",
     .summary = "run a llama.cpp program on qtune's kernels",
     .details = "The program's exit status, or the signal that ended it, becomes qtune's.",
+    .own = {[FLAG_APPLY] = {"apply", NULL, "add the model's tuned -t, -tb, -ub and -fa"}},
     .min_operands = 1,
     .max_operands = QT_ANY_OPERANDS,
     .takes_program = true,

@@ -70,6 +70,10 @@ void qt_show_json(const struct qt_report *report) {
         json_object_update_new(
             all, json_pack("{s:I, s:I}", "resident_bytes", (json_int_t)plans->resident_bytes,
                            "stock_resident_bytes", (json_int_t)plans->stock_bytes));
+    json_t *verdicts = json_array();
+    for (int i = 0; i < report->verdicts.count; i++)
+        json_array_append_new(verdicts, qt_verdict_json(&report->verdicts.at[i], report->races));
+    json_object_set_new(all, "verdicts", verdicts);
     for (int i = 0; i < report->races->failure_count; i++) {
         const struct qt_failure *failure = &report->races->failures[i];
         json_array_append_new(qt_json_list(all, failure->operation, "failed"),

@@ -6,6 +6,13 @@
 #include "tuner/show/words.h"
 
 enum { OCTAVES = 10 };
+// A name seldom fits a piece, so a piece bears its number in the key, if it is this wide in
+// percent.
+static const double LABELLED_WIDTH = 4.5;
+
+static int number_of(const struct qt_report *report, const char *name) {
+    return 1 + (int)json_integer_value(json_object_get(report->dispatched, name));
+}
 
 // Percent of the map's width to the left of n.
 static double place(double n) {
@@ -38,11 +45,13 @@ static void draw_row(FILE *out, const struct qt_report *report, int index) {
         const struct qt_range *range = &entry->ranges.at[i];
         const char *name = range->choice.candidate->name,
                    *basis = qt_basis_name(range->choice.basis);
-        fprintf(out,
-                "<span class='piece %s %s' style='width:%.2f%%' title='n = %s: %s, %s'>%s</span>",
-                qt_colour_of(report, name), basis,
-                place((double)range->last_n + 1) - place((double)range->first_n),
-                qt_range_words(range).text, name, basis, name);
+        const double width = place((double)range->last_n + 1) - place((double)range->first_n);
+        fprintf(out, "<span class='piece %s %s' style='width:%.2f%%' title='n = %s: %s, %s%s'>",
+                qt_colour_of(report, name), basis, width, qt_range_words(range).text, name, basis,
+                range->choice.race && qt_is_doubtful(range->choice.race) ? ", doubtful" : "");
+        if (width >= LABELLED_WIDTH)
+            fprintf(out, "%d", number_of(report, name));
+        fputs("</span>", out);
     }
     fputs("</div>\n", out);
 }
@@ -63,7 +72,9 @@ void qt_draw_dispatch_map(FILE *out, const struct qt_report *report) {
     const char *name;
     json_t *number;
     json_object_foreach(report->dispatched, name, number) {
-        qt_draw_key(out, qt_colour_of(report, name), name);
+        char key[80];
+        snprintf(key, sizeof key, "%d: %s", number_of(report, name), name);
+        qt_draw_key(out, qt_colour_of(report, name), key);
     }
     fputs("</p>\n", out);
 }

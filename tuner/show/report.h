@@ -5,6 +5,7 @@
 #include "tuner/cli/shapes.h"
 #include "tuner/measure/harness.h"
 #include "tuner/targets/plans.h"
+#include "tuner/verdict/wording.h"
 
 // A run of n that gets one candidate for one kind of reason.
 struct qt_range {
@@ -29,7 +30,8 @@ struct qt_entry {
 struct qt_report {
     const struct qt_harness *harness;
     const struct qt_races *races;
-    const struct qt_model *model; // or NULL
+    const struct qt_model *model;      // or NULL
+    struct qt_model_verdicts verdicts; // of that model, or else of all
     struct qt_plans plans;
     struct qt_entry *entries; // by thread count, then as the plans are
     int entry_count;

@@ -32,7 +32,9 @@ static bool read_the_rest(struct qt_report *report) {
     struct qt_db *db = NULL;
     const bool ok = !*path || (qt_db_open(path, QT_DB_READ, &db) &&
                                qt_db_limits(db, report->harness->machine.key, add_limit, report) &&
-                               qt_db_machines(db, add_machine, report));
+                               qt_db_machines(db, add_machine, report) &&
+                               qt_read_verdicts(db, report->model, &report->harness->machine,
+                                                &report->verdicts));
     if (!ok)
         qt_error("%s", qt_db_error(db));
     qt_db_close(db);
@@ -126,6 +128,7 @@ static int show_targets(const struct qt_options *options, struct qt_targets *tar
         free(report.entries[i].refused.at);
     }
     free(report.entries);
+    free(report.verdicts.at);
     free(report.plans.at);
     json_decref(report.limits);
     json_decref(report.other_machines);

@@ -12,14 +12,7 @@ static void print_ranges(const struct qt_entry *entry, const struct qt_ranges *r
 }
 
 void qt_show_text(const struct qt_report *report) {
-    json_t *facts = qt_report_facts(report);
-    for (size_t i = 0; i < json_array_size(facts); i++) {
-        const json_t *fact = json_array_get(facts, i);
-        qt_line("%-9s %s", json_string_value(json_array_get(fact, 0)),
-                json_string_value(json_array_get(fact, 1)));
-    }
-    json_decref(facts);
-
+    qt_print_facts(qt_report_facts(report));
     for (int i = 0; i < report->entry_count; i++) {
         const struct qt_entry *entry = &report->entries[i];
         qt_line("%s", "");

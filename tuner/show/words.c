@@ -108,64 +108,60 @@ void qt_range_cells(const struct qt_entry *entry, const struct qt_range *range,
             add(&cells[i], "-");
 }
 
-// Takes the text.
-static void add_fact(json_t *facts, const char *name, char *text) {
-    json_array_append_new(facts, json_pack("[s, o]", name, qt_json_text(text)));
-    free(text);
-}
-
 static void add_memory_fact(const struct qt_report *report, json_t *facts) {
     const double budget = (double)report->harness->settings.pack_bytes / MIB;
-    add_fact(facts, "packs",
-             report->model
-                 ? qt_text("%.1f MiB of a budget of %.0f MiB",
-                           (double)(report->plans.pack_bytes - report->plans.shared_bytes) / MIB,
-                           budget)
-                 : qt_text("a budget of %.0f MiB; sizes below are for one matrix", budget));
+    qt_add_fact(facts, "packs",
+                report->model
+                    ? qt_text("%.1f MiB of a budget of %.0f MiB",
+                              (double)(report->plans.pack_bytes - report->plans.shared_bytes) / MIB,
+                              budget)
+                    : qt_text("a budget of %.0f MiB; sizes below are for one matrix", budget));
     const struct qt_plans *plans = &report->plans;
     if (*plans->pack_file)
-        add_fact(facts, "pack file",
-                 qt_text("%s: %.1f MiB, shared and outside the budget", plans->pack_file,
-                         (double)plans->shared_bytes / MIB));
+        qt_add_fact(facts, "pack file",
+                    qt_text("%s: %.1f MiB, shared and outside the budget", plans->pack_file,
+                            (double)plans->shared_bytes / MIB));
     if (*plans->complaint.text)
-        add_fact(facts, "not used", qt_text("%s", plans->complaint.text));
+        qt_add_fact(facts, "not used", qt_text("%s", plans->complaint.text));
     if (plans->stock_bytes)
-        add_fact(facts, "resident",
-                 qt_text("%.1f MiB of weights, %.2fx the %.1f MiB of stock without repacking",
-                         (double)plans->resident_bytes / MIB,
-                         (double)plans->resident_bytes / (double)plans->stock_bytes,
-                         (double)plans->stock_bytes / MIB));
+        qt_add_fact(facts, "resident",
+                    qt_text("%.1f MiB of weights, %.2fx the %.1f MiB of stock without repacking",
+                            (double)plans->resident_bytes / MIB,
+                            (double)plans->resident_bytes / (double)plans->stock_bytes,
+                            (double)plans->stock_bytes / MIB));
 }
 
 json_t *qt_report_facts(const struct qt_report *report) {
     const struct qt_harness *harness = report->harness;
     const struct qt_races_status *status = &report->races->status;
     json_t *facts = qt_need(json_array());
-    add_fact(facts, "machine", qt_text("%s (%s)", harness->machine.name, harness->machine.key));
-    add_fact(facts, "database", qt_text("%s", status->message.text));
+    for (int i = 0; i < report->verdicts.count; i++)
+        qt_add_verdict_facts(facts, &report->verdicts.at[i], report->races);
+    qt_add_fact(facts, "machine", qt_text("%s (%s)", harness->machine.name, harness->machine.key));
+    qt_add_fact(facts, "database", qt_text("%s", status->message.text));
     // Who wonders why a shipped file is not used wants to see how its machines differ.
     if (!status->rows && json_array_size(report->other_machines)) {
-        add_fact(facts, "this is", qt_text("%s", harness->machine.identity));
+        qt_add_fact(facts, "this is", qt_text("%s", harness->machine.identity));
         for (size_t i = 0; i < json_array_size(report->other_machines); i++) {
             const json_t *other = json_array_get(report->other_machines, i);
-            add_fact(facts, "it holds",
-                     qt_text("%s", json_string_value(json_object_get(other, "identity"))));
+            qt_add_fact(facts, "it holds",
+                        qt_text("%s", json_string_value(json_object_get(other, "identity"))));
         }
     }
     const int host = harness->host;
-    add_fact(facts, "host",
-             host < 0 ? qt_text("none: %s", harness->no_host.text)
-                      : qt_text("%s", harness->peers[host].info.name));
+    qt_add_fact(facts, "host",
+                host < 0 ? qt_text("none: %s", harness->no_host.text)
+                         : qt_text("%s", harness->peers[host].info.name));
     for (int i = 0; report->model && i < report->model->file_count; i++)
-        add_fact(facts, "model", qt_text("%s", report->model->files[i].path));
-    add_fact(facts, "workload", qt_text("%s", qt_workload_name(harness->settings.workload)));
+        qt_add_fact(facts, "model", qt_text("%s", report->model->files[i].path));
+    qt_add_fact(facts, "workload", qt_text("%s", qt_workload_name(harness->settings.workload)));
     add_memory_fact(report, facts);
     for (int i = 0; i < report->races->failure_count; i++) {
         const struct qt_failure *failure = &report->races->failures[i];
-        add_fact(facts, "failed",
-                 qt_text("%s for %s%s: %s", failure->candidate->name,
-                         qt_format_title(failure->operation, failure->format).text,
-                         failure->stale ? " (stale)" : "", failure->cause));
+        qt_add_fact(facts, "failed",
+                    qt_text("%s for %s%s: %s", failure->candidate->name,
+                            qt_format_title(failure->operation, failure->format).text,
+                            failure->stale ? " (stale)" : "", failure->cause));
     }
     return facts;
 }

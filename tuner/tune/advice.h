@@ -3,8 +3,7 @@
 
 #include "tuner/targets/plans.h"
 #include "tuner/tune/schedule.h"
-
-enum qt_phase { QT_GENERATION, QT_PROMPTING, QT_PHASE_COUNT };
+#include "tuner/verdict/verdict.h"
 
 struct qt_advisor {
     const struct qt_targets *targets;

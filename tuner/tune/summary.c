@@ -4,6 +4,7 @@
 #include "tuner/cli/shapes.h"
 #include "tuner/host/ollama.h"
 #include "tuner/inspect/inspect.h"
+#include "tuner/verdict/wording.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -13,6 +14,8 @@ struct summary {
     const struct qt_tuning_db *db;
     const struct qt_advisor *advisor;
     const struct qt_tally *tally;
+    const struct qt_closing *closing;
+    const struct qt_recording *recording;
     struct qt_advice advice;
 };
 
@@ -56,21 +59,35 @@ static bool only_embeds(const struct summary *s) {
     return s->advisor->targets->model.only_embeds;
 }
 
+// Takes both texts.
+static char *joined(char *first, char *second) {
+    char *text = qt_text("%s %s", first, second);
+    free(first);
+    free(second);
+    return text;
+}
+
 static char *next_command(const struct summary *s) {
     const struct qt_options *options = s->options;
-    char *db = flag_text("--db", options->db);
-    const char *path = options->model_count ? options->models[0] : "MODEL.gguf";
-    const int *threads = s->advice.threads;
-    char *model = flag_text("-m", path), *command;
-    if (qt_may_name_ollama_model(path))
-        command = qt_text("qtune run%s -- ollama serve", db);
-    else if (only_embeds(s))
-        command = qt_text("qtune run%s -- llama-server%s --embeddings -t %d", db, model,
-                          threads[QT_PROMPTING]);
-    else
-        command = qt_text("qtune run%s -- llama-server%s -t %d -tb %d", db, model,
-                          threads[QT_GENERATION], threads[QT_PROMPTING]);
+    char *db = flag_text("--db", options->db), *command = qt_text("qtune run%s --", db);
     free(db);
+    for (int i = 0; i < options->operand_count; i++)
+        command = joined(command, qt_shell_word(options->operands[i]));
+    if (options->operand_count)
+        return command;
+    struct qt_model_verdict verdict = s->closing->verdict;
+    verdict.settings[QT_THREADS].value = s->advice.threads[QT_GENERATION];
+    verdict.settings[QT_BATCH_THREADS].value = s->advice.threads[QT_PROMPTING];
+    const char *path = options->model_count ? options->models[0] : "MODEL.gguf";
+    char *model = flag_text("-m", path), *program;
+    if (qt_may_name_ollama_model(path))
+        program = qt_text("ollama serve");
+    else if (only_embeds(s))
+        program =
+            qt_text("llama-server%s --embeddings -t %d", model, s->advice.threads[QT_PROMPTING]);
+    else
+        program = qt_text("llama-server%s%s", model, qt_verdict_flags(&verdict).text);
+    command = joined(command, program);
     free(model);
     return command;
 }
@@ -120,7 +137,15 @@ static void print_json(const struct summary *s) {
                   "formats", "failures", "generation", phase_json(s, QT_GENERATION), "prompt",
                   phase_json(s, QT_PROMPTING), "pack_bytes",
                   (json_int_t)s->advisor->plans.wanted_bytes, "command", qt_json_text(command));
-    json_object_set_new(report, "doubtful", json_integer(s->tally->doubtful));
+    const struct qt_closing *closing = s->closing;
+    json_object_update_new(
+        report, json_pack("{s:i, s:o, s:o, s:o}", "doubtful", s->tally->doubtful, "verdict",
+                          closing->has_verdict
+                              ? qt_verdict_json(&closing->verdict, qt_planner_races(s->db->before))
+                              : json_null(),
+                          "why_no_verdict",
+                          qt_json_text(*closing->why_none.text ? closing->why_none.text : NULL),
+                          "recorded", qt_recording_json(s->recording)));
     QT_EACH_OPERATION (operation)
         add_standings(s, operation, report);
     for (const struct qt_failure *at = s->db->failures; at < s->db->failures + s->db->failure_count;
@@ -172,7 +197,7 @@ static void print_winners(const struct summary *s) {
 static void print_model_advice(const struct summary *s) {
     static const char *const names[] = {"generation", "prompts"};
     for (int phase = 0; phase < QT_PHASE_COUNT; phase++)
-        if (can_predict(s, phase))
+        if (can_predict(s, phase) && !s->closing->has_verdict)
             qt_line("Estimate for %s: %.2fx llama.cpp's speed (its products: %.2fx).", names[phase],
                     s->advice.predicted_gain[phase], s->advice.product_gain[phase]);
     const double wanted = (double)s->advisor->plans.wanted_bytes / (1 << 20);
@@ -191,8 +216,21 @@ static void print_model_advice(const struct summary *s) {
     }
 }
 
+static void print_verdict(const struct summary *s) {
+    if (*s->closing->why_none.text)
+        qt_line("The model itself was not run: %s.", s->closing->why_none.text);
+    if (!s->closing->has_verdict)
+        return;
+    json_t *facts = json_array();
+    qt_add_verdict_facts(facts, &s->closing->verdict, qt_planner_races(s->db->before));
+    putchar('\n');
+    qt_print_facts(facts);
+}
+
 static void print_text(const struct summary *s) {
     const struct qt_harness *harness = s->db->harness;
+    if (s->recording->count)
+        qt_print_recording(s->recording);
     print_winners(s);
     if (s->options->model_count)
         qt_inspect_print_left(&s->advisor->targets->model);
@@ -219,14 +257,23 @@ static void print_text(const struct summary *s) {
         qt_line("%d are missing, and use a near case or the defaults; a run without --force goes "
                 "on with them.",
                 s->tally->missing);
+    print_verdict(s);
     char *command = next_command(s);
     puts("\nRun next:");
     qt_line("  %s", command);
     free(command);
 }
 
-void qt_print_summary(const struct qt_options *options, const struct qt_tuning_db *db,
-                      const struct qt_advisor *advisor, const struct qt_tally *tally) {
-    const struct summary summary = {options, db, advisor, tally, qt_advise(advisor)};
+void qt_print_summary(const struct qt_options *options, const struct qt_closing *closing,
+                      const struct qt_advisor *advisor, const struct qt_tally *tally,
+                      const struct qt_recording *recording) {
+    struct summary summary = {options, closing->db, advisor,           tally,
+                              closing, recording,   qt_advise(advisor)};
+    // What the model itself has shown counts for more than the races.
+    const enum qt_setting measured[] = {
+        [QT_GENERATION] = QT_THREADS, [QT_PROMPTING] = QT_BATCH_THREADS};
+    for (int phase = 0; phase < QT_PHASE_COUNT; phase++)
+        if (closing->verdict.settings[measured[phase]].value)
+            summary.advice.threads[phase] = (int)closing->verdict.settings[measured[phase]].value;
     (options->json ? print_json : print_text)(&summary);
 }

@@ -1,7 +1,10 @@
 // `qtune --model` and `qtune --all`: races the candidates and stores their times.
+#include "tuner/tune/tune.h"
+
 #include "dispatch/machine/resources.h"
 #include "dispatch/plan/records.h"
 #include "kernels/cpu.h"
+#include "tuner/cli/options.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/progress.h"
 #include "tuner/cli/shapes.h"
@@ -13,8 +16,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { FLAG_ALL, FLAG_FORCE };
-enum { DEFAULT_SECONDS = 120 };
+enum { DEFAULT_SECONDS = 120, LEAST_SECONDS_TO_RUN_A_MODEL = 10 };
 // Without --budget, races are paced to be done after these seconds.
 enum { MODEL_SECONDS = 27, COMMON_SHAPES_SECONDS = 80 };
 // Per unit of effort, however many cases wait; and the share of a case's time for its first race.
@@ -28,12 +30,15 @@ static const double LIMIT_SECONDS = 0.2;
 struct tuning {
     const struct qt_options *options;
     const struct qt_targets *targets;
+    const struct qt_recording *recording; // empty without --cases
     struct qt_harness *harness;
     struct qt_tuning_db db;
     struct qt_sampling sampling;
     int threads[QT_MAX_LIST], thread_count; // the likeliest first
     struct qt_cases cases;
     struct qt_tally tally;
+    struct qt_closing closing;
+    bool runs_model;   // after the races
     double start, aim; // of qt_now(); the races are paced to end at the second
     double effort, effort_done;
     bool warned_of_load;
@@ -61,10 +66,20 @@ static struct qt_trial trial_of(const struct tuning *t, const struct qt_case *c)
     return qt_trial_of(c->target, c->n, c->threads, &t->sampling);
 }
 
-static void list_cases(struct tuning *t) {
-    for (const struct qt_target *at = t->targets->at; at < t->targets->at + t->targets->count; at++)
-        qt_add_cases(&t->cases, at, &t->options->batches, t->threads, t->thread_count,
+static void add_cases(struct tuning *t, const struct qt_target *target) {
+    const struct qt_recording *recording = t->recording;
+    if (!recording->count)
+        qt_add_cases(&t->cases, target, &t->options->batches, t->threads, t->thread_count,
                      t->options->threads.count);
+    for (const struct qt_recorded_case *c = recording->at; c < recording->at + recording->count;
+         c++)
+        if (!qt_compare_shapes(&c->shape, &target->shape))
+            qt_add_cases(&t->cases, target, &(struct qt_numbers){1, {c->n}}, &c->threads, 1, true);
+}
+
+static void list_cases(struct tuning *t) {
+    for (int i = 0; i < t->targets->count; i++)
+        add_cases(t, &t->targets->at[i]);
     for (struct qt_case *c = t->cases.at; c < t->cases.at + t->cases.count; c++) {
         const struct qt_trial trial = trial_of(t, c);
         if (qt_operand_bytes(&trial) > MOST_OPERAND_BYTES) {
@@ -75,7 +90,7 @@ static void list_cases(struct tuning *t) {
             continue;
         }
         const struct qt_race *race = qt_race_of(qt_planner_races(t->db.before), c);
-        c->stored = !t->options->own[FLAG_FORCE] && qt_is_stored(&t->db, c);
+        c->stored = !t->options->own[QT_TUNE_FORCE] && qt_is_stored(&t->db, c);
         c->done = c->stored && !(race && qt_is_doubtful(race));
         t->tally.kept += c->stored;
         t->tally.missing += !c->stored;
@@ -86,7 +101,9 @@ static void list_cases(struct tuning *t) {
 static void show_progress(const struct tuning *t, const struct qt_case *c) {
     const double now = qt_now(), elapsed = now - t->start, by_budget = t->harness->deadline - now;
     const double by_pace = elapsed * (t->effort - t->effort_done) / t->effort_done;
-    const double left = t->effort_done ? fmin(by_pace, by_budget) : by_budget;
+    const double left = t->runs_model    ? t->closing.venue.deadline - now
+                        : t->effort_done ? fmin(by_pace, by_budget)
+                                         : by_budget;
     qt_progress(elapsed / (elapsed + left), left, qt_shape_title(&c->target->shape).text);
 }
 
@@ -129,7 +146,7 @@ static enum qt_outcome measure_limit(struct tuning *t, const struct qt_operation
                                      int threads) {
     const struct qt_label name =
         operation ? qt_peak_limit(operation) : (struct qt_label){QT_READ_LIMIT};
-    if (!t->options->own[FLAG_FORCE] && qt_has_limit(&t->db, name.text, threads))
+    if (!t->options->own[QT_TUNE_FORCE] && qt_has_limit(&t->db, name.text, threads))
         return QT_OUTCOME_DONE;
     struct qt_results probes = {0};
     if (operation)
@@ -192,10 +209,46 @@ static int summarize(struct tuning *t) {
     if (qt_planner_status(planner)->fault)
         status = qt_error("%s", qt_planner_status(planner)->cause.text);
     else
-        qt_print_summary(t->options, &t->db, &advisor, &t->tally);
+        qt_print_summary(t->options, &t->closing, &advisor, &t->tally, t->recording);
     free(advisor.plans.at);
     qt_planner_free(planner);
     return status;
+}
+
+static bool can_run_model(struct tuning *t) {
+    const struct qt_options *options = t->options;
+    struct qt_error *why = &t->closing.why_none;
+    if (!options->model_count || options->own[QT_TUNE_KERNELS_ONLY])
+        return false;
+    if (options->model_count > 1)
+        return qt_fail(why, "several are given");
+    if (options->given & (QT_FLAG_OPERATION | QT_FLAG_FORMAT | QT_FLAG_BATCH))
+        return qt_fail(why, "only a part of it is tuned");
+    if (options->budget && options->budget < LEAST_SECONDS_TO_RUN_A_MODEL)
+        return qt_fail(why, "it needs a larger --budget");
+    return qt_closing_prepare(&t->closing, options->models[0]);
+}
+
+// The races get half of the time, and what is left if the model turns out not to run.
+static enum qt_outcome race_and_run_model(struct tuning *t) {
+    struct qt_harness *harness = t->harness;
+    const double deadline = harness->deadline;
+    harness->deadline = (t->start + deadline) / 2;
+    t->aim = fmin(t->aim, t->start + 0.8 * (harness->deadline - t->start));
+    enum qt_outcome outcome = run_cases(t);
+    harness->deadline = deadline;
+    if (outcome != QT_OUTCOME_DONE && outcome != QT_OUTCOME_OUT_OF_TIME)
+        return outcome;
+    qt_worker_stop(&harness->own); // the model needs their memory
+    qt_worker_stop(&harness->peers[harness->host]);
+    if (!t->tally.measured && !t->options->own[QT_TUNE_FORCE])
+        qt_closing_recall(&t->closing);
+    if (t->closing.has_verdict)
+        return outcome;
+    outcome = qt_closing_measure(&t->closing);
+    qt_progress_clear();
+    const bool goes_on = outcome == QT_OUTCOME_DONE || outcome == QT_OUTCOME_OUT_OF_TIME;
+    return goes_on && !t->closing.has_verdict && t->tally.missing ? run_cases(t) : outcome;
 }
 
 static int run_tuning(struct tuning *t) {
@@ -204,8 +257,17 @@ static int run_tuning(struct tuning *t) {
     if (t->harness->host < 0)
         qt_note("tuning without llama.cpp's own paths: %s; --ggml DIR names a libggml",
                 t->harness->no_host.text);
+    const struct qt_numbers *contexts = &t->options->contexts;
+    t->closing =
+        (struct qt_closing){{.start = t->start, .deadline = t->harness->deadline},
+                            &t->db,
+                            t->targets,
+                            t->threads,
+                            t->thread_count,
+                            .depth = contexts->count ? contexts->at[contexts->count - 1] : 0};
+    t->runs_model = can_run_model(t);
     qt_catch_interrupts();
-    const enum qt_outcome outcome = run_cases(t);
+    const enum qt_outcome outcome = t->runs_model ? race_and_run_model(t) : run_cases(t);
     if (outcome == QT_OUTCOME_ERROR)
         return QT_EXIT_FAILED;
     if (outcome == QT_OUTCOME_INTERRUPTED)
@@ -219,24 +281,25 @@ static int run_tuning(struct tuning *t) {
 }
 
 static int tune_targets(const struct qt_options *options, const struct qt_targets *targets,
-                        double start) {
-    struct tuning t = {options, targets, qt_harness_open(options), .start = start};
+                        const struct qt_recording *recording, double start) {
+    struct tuning t = {options, targets, recording, qt_harness_open(options), .start = start};
     if (!t.harness)
         return QT_EXIT_FAILED;
     t.harness->deadline = start + (options->budget ? options->budget : DEFAULT_SECONDS);
-    t.aim = start + (options->budget        ? 0.9 * options->budget
-                     : options->model_count ? MODEL_SECONDS
-                                            : COMMON_SHAPES_SECONDS);
+    t.aim = start + (options->budget                            ? 0.9 * options->budget
+                     : options->model_count || recording->count ? MODEL_SECONDS
+                                                                : COMMON_SHAPES_SECONDS);
     t.sampling = (struct qt_sampling){
         SMALL_BATCH_ELEMENTS, LARGE_BATCH_ELEMENTS,
         .rotation_bytes = qt_rotation_bytes(&t.harness->machine, CACHE_MULTIPLE, SETS_OF_COPIES,
                                             qt_available_memory(""))};
-    const int status = qt_tuning_db_open(&t.db, t.harness, options->own[FLAG_FORCE])
+    const int status = qt_tuning_db_open(&t.db, t.harness, options->own[QT_TUNE_FORCE])
                            ? run_tuning(&t)
                            : QT_EXIT_FAILED;
     qt_tuning_db_close(&t.db);
     qt_harness_close(t.harness);
     free(t.cases.at);
+    free(t.closing.venue.bench.preload);
     return status;
 }
 
@@ -249,15 +312,46 @@ static void say_nothing_to_tune(const struct qt_options *options,
         qt_line("%s: nothing to tune: %s", options->models[0], qt_targets_why_none(targets));
 }
 
+// The options get the program's threads, its least and greatest n, and its ggml unless one is
+// named.
+static int tune_recorded(struct qt_options options, double start) {
+    struct qt_recording recording = {0};
+    struct qt_targets targets;
+    int status = qt_recording_read(options.own[QT_TUNE_CASES], &recording, &targets);
+    int least = INT_MAX, most = 1;
+    for (const struct qt_recorded_case *c = recording.at; c < recording.at + recording.count; c++) {
+        qt_numbers_add(&options.threads, c->threads);
+        least = QT_MIN(least, c->n);
+        most = QT_MAX(most, c->n);
+    }
+    qt_numbers_add(&options.batches, least);
+    qt_numbers_add(&options.batches, most);
+    // A file must not choose a library to load, so only that of a program just run is taken.
+    if (options.operand_count && !options.ggml_count && *recording.ggml &&
+        qt_ggml_locate(recording.ggml, &(struct qt_ggml_place){0}, &(struct qt_error){""}))
+        options.ggml[options.ggml_count++] = recording.ggml;
+    if (status == QT_EXIT_DONE)
+        status = tune_targets(&options, &targets, &recording, start);
+    qt_targets_free(&targets);
+    free(recording.at);
+    qt_end_if_interrupted();
+    return status;
+}
+
 static int tune(const struct qt_options *options) {
     const double start = qt_now();
-    const bool names_cases = options->given & (QT_FLAG_FORMAT | QT_FLAG_SHAPE);
-    if (options->own[FLAG_ALL] ? options->model_count : !options->model_count && !names_cases)
+    if (options->own[QT_TUNE_CASES])
+        return options->given & (QT_TARGET_FLAGS | QT_FLAG_BATCH | QT_FLAG_THREADS) ||
+                       options->own[QT_TUNE_ALL]
+                   ? qt_usage_error("--cases goes with no other flag that names cases")
+                   : tune_recorded(*options, start);
+    const bool names_cases = options->given & (QT_FLAG_OPERATION | QT_FLAG_FORMAT | QT_FLAG_SHAPE);
+    if (options->own[QT_TUNE_ALL] ? options->model_count : !options->model_count && !names_cases)
         return qt_usage_error("give either --model FILE or --all, or a command; try --help");
     struct qt_targets targets;
     int status = qt_targets_read(options, INT_MAX, &targets);
     if (status == QT_EXIT_DONE && targets.count)
-        status = tune_targets(options, &targets, start);
+        status = tune_targets(options, &targets, &(struct qt_recording){0}, start);
     else if (status == QT_EXIT_DONE)
         say_nothing_to_tune(options, &targets);
     qt_targets_free(&targets);
@@ -272,9 +366,10 @@ const struct qt_command qt_tune_command = {
     .details =
         "Tuning takes up to two minutes. A second run measures only what is missing or stale, or\n"
         "was measured on a busy machine.",
-    .flags = QT_FLAG_MODEL | QT_FLAG_OPERATION | QT_FLAG_FORMAT | QT_FLAG_SHAPE | QT_FLAG_BATCH |
-             QT_FLAG_THREADS | QT_FLAG_BUDGET,
-    .own = {[FLAG_ALL] = {"all", NULL, "tune every format, on common shapes or on --shape"},
-            [FLAG_FORCE] = {"force", NULL, "measure again what the database already holds"}},
+    .flags = QT_TARGET_FLAGS | QT_FLAG_BATCH | QT_FLAG_THREADS | QT_FLAG_BUDGET,
+    .own = {[QT_TUNE_ALL] = {"all", NULL, "tune every format, on common shapes or on --shape"},
+            [QT_TUNE_FORCE] = {"force", NULL, "measure again what the database already holds"},
+            [QT_TUNE_KERNELS_ONLY] = {"kernels-only", NULL, "do not end by running the model"},
+            [QT_TUNE_CASES] = {"cases", "FILE", "tune the cases that QTUNE_RECORD has written"}},
     .run = tune,
 };

@@ -3,6 +3,7 @@
 #include "dispatch/ggml/graph/graph.h"
 
 #include "dispatch/ggml/graph/census.h"
+#include "dispatch/ggml/graph/record.h"
 #include "dispatch/ggml/graph/swapping.h"
 #include "dispatch/ggml/graph/weights.h"
 #include "dispatch/ggml/process/process.h"
@@ -179,6 +180,7 @@ void qt_swap_to_compute(struct qt_swap *swap, struct qt_host *host, struct qt_ba
                                             scratch->run.threads, others_read, swap});
     scratch->run.note_bytes = 0;
     scratch->run.check_samples = qt_process_check_samples();
+    scratch->run.is_timed = *qt_process_settings()->record;
 
     const struct qt_task *before = NULL;
     for (struct qt_task *task = tasks; task < end; task++) {
@@ -227,6 +229,8 @@ static void finish_tasks(struct qt_swap *swap) {
         if (task->ran && counts_variants)
             qt_count_variant(operation, task->variant);
     }
+    if (scratch->run.is_timed)
+        qt_record_tasks(scratch->tasks, swap->count);
     if (scratch->run.threads_seen != scratch->run.threads)
         qt_note_threads(swap->backends.cpu, scratch->run.threads_seen);
     qt_weights_release(scratch->tasks, swap->count);

@@ -3,6 +3,14 @@
 #include "dispatch/ggml/graph/check.h"
 #include "variants/threads/seating.h"
 
+#include <time.h>
+
+static int64_t nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
 void qt_run_task(struct ggml_tensor *node, int ith, int nth, void *userdata) {
     (void)node;
     struct qt_task *task = userdata;
@@ -15,7 +23,11 @@ void qt_run_task(struct ggml_tensor *node, int ith, int nth, void *userdata) {
     ith = qt_take_seat(run->team.workspace, qt_current_node, ith, nth);
     if (task->awaits_packing)
         qt_weight_pack(task->weight, &run->team, ith, nth);
+    const bool times = run->is_timed && ith == 0;
+    const int64_t start = times ? nanoseconds() : 0;
     task->node.adapter->compute(task, ith, nth);
+    if (times)
+        task->nanoseconds = nanoseconds() - start;
     if (run->check_samples) {
         qt_barrier(run->team.workspace, nth);
         if (ith == 0)

@@ -22,6 +22,7 @@ struct qt_graph_run {
     char *notes;      // note_bytes for each thread, for an adapter's own use during one node
     size_t note_bytes;
     int check_samples;
+    bool is_timed; // for QTUNE_RECORD
 };
 
 // A node as it runs on ggml's threads.
@@ -35,6 +36,7 @@ struct qt_task {
     uint64_t input_tag;
     bool awaits_packing;
     bool ran;
+    int64_t nanoseconds; // that it took its first thread, in a timed run
 
     int position; // in the graph
     bool swapped;
