@@ -1,4 +1,4 @@
-/* libqtune: products of quantized GGUF weights and float activations, on the caller's threads.
+/* libqtune: products of GGUF weights and float activations, on the caller's threads.
  *
  *     qtune_open            once: reads the tuning database
  *     qtune_team_new        once for each set of threads that multiply together
@@ -53,8 +53,8 @@ QTUNE_API void qtune_team_free(qtune_team *team);
 
 /* Prepares `m` rows of `k` weights for teams of about `threads` threads.
  *
- * `format` is a GGUF type name such as "Q4_K", in any letter case. `blocks` holds the rows one
- * after the other as a GGUF file does, in exactly `bytes` bytes, at any alignment. It must stay
+ * `format` is a GGUF type name such as "Q4_K" or "F16", in any letter case. `blocks` holds the rows
+ * one after the other as a GGUF file does, in exactly `bytes` bytes, at any alignment. It must stay
  * valid and unchanged until qtune_weight_free. Where a packed copy is faster and fits the budget
  * (QTUNE_PACK_MB), the first product makes one. */
 QTUNE_API qtune_status qtune_weight_prepare(qtune_dispatcher *dispatcher, const char *format,
@@ -66,7 +66,8 @@ QTUNE_API void qtune_weight_free(qtune_weight *weight);
  *
  *     y[c * y_stride + r] = sum over i < k of weight[r][i] * x[c * x_stride + i]
  *
- * with x rounded to int8 in blocks, as ggml does. Strides count floats; x and y must not overlap.
+ * with x rounded no further than ggml rounds it: to int8 in blocks for a quantized format, to BF16
+ * for BF16, and otherwise not at all. Strides count floats; x and y must not overlap.
  *
  * Every thread of the team calls this with its own `thread`, counted from 0, and otherwise the same
  * arguments. All get the same status. Once any of them has returned, y is complete. */

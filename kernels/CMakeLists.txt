@@ -8,3 +8,4 @@ target_compile_options(qt_kernels PRIVATE ${QTUNE_HASHABLE_CODE})
 # A source property on a file of this target needs TARGET_DIRECTORY qt_kernels there.
 add_subdirectory(${QTUNE_ARCH})
 add_subdirectory(attention)
+add_subdirectory(floats)

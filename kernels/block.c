@@ -3,7 +3,7 @@
 #include "kernels/formats/decoders.h"
 
 #define DECODER(format, ...) qt_decode_##format,
-static qt_decoder *const decoders[QT_FORMAT_COUNT] = {QT_FORMATS(DECODER)};
+static qt_decoder *const decoders[QT_QUANTIZED_COUNT] = {QT_FORMATS(DECODER)};
 
 void qt_decode(enum qt_format_id format, const void *blocks, int weights, struct qt_block *out) {
     const int block = qt_formats[format].block, bytes = qt_formats[format].block_bytes;
@@ -39,8 +39,29 @@ float qt_block_min(const struct qt_format *f, const struct qt_block *block, int 
     return min * (float)sub;
 }
 
+// The bias is 7. There is no infinity, and one NaN of each sign.
+static float e4m3_to_float(uint8_t bits) {
+    const int exponent = bits >> 3 & 15, fraction = bits & 7;
+    const float size = (bits & 0x7f) == 0x7f ? __builtin_nanf("")
+                       : exponent            ? (float)((8 + fraction) << exponent) * 0x1p-10f
+                                             : (float)fraction * 0x1p-9f;
+    return bits >> 7 ? -size : size;
+}
+
+static float float_at(enum qt_format_id format, const uint8_t *at) {
+    return format == QT_F32    ? qt_float_from_bits(qt_load32(at))
+           : format == QT_F16  ? qt_half_to_float(qt_load16(at))
+           : format == QT_BF16 ? qt_float_from_bits((uint32_t)qt_load16(at) << 16)
+                               : e4m3_to_float(*at);
+}
+
 void qt_dequantize(enum qt_format_id format, const void *blocks, int64_t k, float *out) {
     const struct qt_format *f = &qt_formats[format];
+    if (f->is_float) {
+        for (int64_t i = 0; i < k; i++)
+            out[i] = float_at(format, (const uint8_t *)blocks + i * f->block_bytes);
+        return;
+    }
     for (int64_t start = 0; start < k; start += QT_SUPERBLOCK) {
         const int weights = (int)QT_MIN(k - start, QT_SUPERBLOCK);
         struct qt_block block;

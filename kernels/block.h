@@ -1,4 +1,4 @@
-// The canonical block, which every format decodes to without loss.
+// The canonical block, which every quantized format decodes to without loss.
 #pragma once
 
 #include "kernels/format.h"
@@ -30,5 +30,5 @@ float qt_scale_to_float(const struct qt_format *f, uint16_t bits);
 float qt_block_scale(const struct qt_format *f, const struct qt_block *block, int i);
 float qt_block_min(const struct qt_format *f, const struct qt_block *block, int i);
 
-// A row of k weights as floats.
+// A row of k weights of any format as floats.
 void qt_dequantize(enum qt_format_id format, const void *blocks, int64_t k, float *out);

@@ -30,6 +30,8 @@ const char *qt_feature_name(enum qt_feature feature) {
         return "sve";
     case QT_CPU_SVE_I8MM:
         return "sve-i8mm";
+    case QT_CPU_BF16:
+        return "bf16";
     case QT_CPU_VSX:
         return "vsx";
     case QT_CPU_POWER9:

@@ -18,6 +18,7 @@ enum qt_feature {
     QT_CPU_I8MM = 1 << 10,
     QT_CPU_SVE = 1 << 11,
     QT_CPU_SVE_I8MM = 1 << 12,
+    QT_CPU_BF16 = 1 << 13,
 
     QT_CPU_VSX = 1 << 16,
     QT_CPU_POWER9 = 1 << 17,

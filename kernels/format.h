@@ -1,4 +1,4 @@
-// The 26 weight formats. In each of them
+// The weight formats: 26 quantized ones, and then 4 of floats. In each quantized format
 //
 //     weight = scale * sub * value[code] - min * sub_min
 //
@@ -24,6 +24,7 @@ struct qt_format {
     int ggml_type;   // the type id in a GGUF file
     int block;       // weights in one of the file's blocks
     int block_bytes; // and its size
+    bool is_float;   // a block is then one weight, and the fields below are unused
     int code_bits;
     int span;             // weights per float scale and min
     int activation_block; // activations per int8 scale: 32 or 256
@@ -87,16 +88,24 @@ struct qt_format {
     X(Q5_1,      7,  32,  24, 5, 1,      QT_SPAN(32), QT_LINEAR(1, 0, 31), .has_min = true) \
     X(Q8_0,      8,  32,  34, 8, 1,      QT_SPAN(32), QT_LINEAR(1, 128, 128))
 
+// X(name, GGUF id, bytes)
+#define QT_FLOAT_FORMATS(X) X(F16, 1, 2) X(BF16, 30, 2) X(F32, 0, 4) X(F8_E4M3, 43, 1)
+
 #define QT_FORMAT_ID(format, ...) QT_##format,
-enum qt_format_id { QT_FORMATS(QT_FORMAT_ID) QT_FORMAT_COUNT };
+enum qt_format_id { QT_FORMATS(QT_FORMAT_ID) QT_FLOAT_FORMATS(QT_FORMAT_ID) QT_FORMAT_COUNT };
+enum { QT_QUANTIZED_COUNT = QT_F16 };
 
 #define QT_FORMAT_ROW(format, type, weights, bytes, bits, unit_, ...) \
     {.name = #format, .id = QT_##format, .ggml_type = (type), .block = (weights), \
      .block_bytes = (bytes), .code_bits = (bits), .unit = (unit_), __VA_ARGS__},
+#define QT_FLOAT_ROW(format, type, bytes) \
+    {.name = #format, .id = QT_##format, .ggml_type = (type), .block = 1, .block_bytes = (bytes), \
+     .is_float = true},
 
 // In the header, so that a kernel instance sees its format as constants. Every file has its own
 // copy: compare ids, never pointers.
-static const struct qt_format qt_formats[QT_FORMAT_COUNT] = {QT_FORMATS(QT_FORMAT_ROW)};
+static const struct qt_format qt_formats[QT_FORMAT_COUNT] = {
+    QT_FORMATS(QT_FORMAT_ROW) QT_FLOAT_FORMATS(QT_FLOAT_ROW)};
 // clang-format on
 
 // The format of that name in any letter case, or -1.

@@ -61,7 +61,7 @@ QT_INLINE size_t qt_tile_bytes(const struct qt_format *f, enum qt_layout layout,
     return (size_t)(depth / f->block) * (size_t)qt_record_of(f, layout).bytes;
 }
 
-// Bytes of an m by k matrix in any layout.
+// Bytes of an m by k matrix in any layout. A matrix of floats is never packed, and keeps its size.
 size_t qt_matrix_bytes(enum qt_format_id format, enum qt_layout layout, int64_t m, int64_t k);
 
 // Transcodes 1 to 16 rows of the file's blocks into a tile.

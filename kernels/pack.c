@@ -152,7 +152,7 @@ void qt_pack_tile(enum qt_format_id format, enum qt_layout layout, const void *b
 }
 
 size_t qt_matrix_bytes(enum qt_format_id format, enum qt_layout layout, int64_t m, int64_t k) {
-    if (layout == QT_NATIVE)
+    if (layout == QT_NATIVE || qt_formats[format].is_float)
         return (size_t)m * qt_row_bytes(format, k);
     return (size_t)QT_DIV_UP(m, QT_TILE_ROWS) * qt_tile_bytes(&qt_formats[format], layout, k);
 }

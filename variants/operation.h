@@ -41,9 +41,10 @@ struct qt_candidate {
     enum qt_hold hold;
     bool precise;      // it multiplies activations as they are, in fp32, as BLAS does
     uint32_t features; // of the CPU, that it needs
-    // A candidate is right at every n. These three only say where it is not worth timing.
+    // A candidate is right at every n. These four only say where it is not worth timing.
     int min_n, max_n;             // a max_n of 0 is no limit
     uint32_t outdone_by;          // on a CPU with one of these features
+    bool only_for_blas;           // where the host would not multiply through BLAS
     bool formats[QT_MAX_FORMATS]; // it takes every valid shape of these
 };
 
@@ -81,6 +82,13 @@ struct qt_label {
     char text[96];
 };
 
+// An arithmetic that limits speed, such as "int8", and a loop that runs it back to back on the
+// calling thread for about a millisecond. The loop returns its number of multiply-adds.
+struct qt_peak {
+    const char *name;
+    int64_t (*loop)(uint32_t allowed);
+};
+
 struct qt_workspace;
 
 struct qt_operation {
@@ -96,11 +104,9 @@ struct qt_operation {
     double (*multiply_adds)(const struct qt_shape *shape, int64_t n);
     // The share of a batch's tokens that one run is taken to get. Without this function, all.
     double (*token_share)(const struct qt_shape *shape);
-
-    // The arithmetic that limits it, such as "int8", and a loop that runs that back to back on the
-    // calling thread for about a millisecond. The loop returns its number of multiply-adds.
-    const char *peak_name;
-    int64_t (*peak_loop)(uint32_t allowed);
+    // Whether a host with BLAS may give it large batches of this shape. Without this function, no.
+    bool (*blas_takes)(const struct qt_shape *shape);
+    const struct qt_peak *(*peak_of)(int format);
 
     // The variants that this CPU can run, and then the handoffs. NULL past the last. The pointers
     // stay valid.
@@ -153,6 +159,16 @@ const struct qt_operation *qt_operation_named(const char *name); // in any lette
 
 static inline bool qt_has_weights(const struct qt_operation *operation) {
     return operation->pack != NULL;
+}
+
+static inline const struct qt_peak *qt_peak_of(const struct qt_shape *shape) {
+    return shape->operation->peak_of(shape->format);
+}
+
+enum { QT_LEAST_BLAS_BATCH = 32 }; // the least n that ggml gives to BLAS
+
+static inline bool qt_blas_takes(const struct qt_shape *shape) {
+    return shape->operation->blas_takes && shape->operation->blas_takes(shape);
 }
 
 int qt_dimension_count(const struct qt_operation *operation);

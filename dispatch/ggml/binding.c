@@ -35,8 +35,6 @@ static bool has_blocks_of(const struct qt_ggml *ggml, int type, int format) {
 
 // An id alone proves nothing, since forks reuse ids. Nor does a name alone.
 int qt_ggml_format_of(const struct qt_ggml *ggml, int type) {
-    if (ggml->blck_size(type) == 1)
-        return QT_UNQUANTIZED;
     const char *name = ggml->type_name(type);
     if (!name)
         return QT_UNKNOWN_FORMAT;
@@ -45,17 +43,21 @@ int qt_ggml_format_of(const struct qt_ggml *ggml, int type) {
             has_blocks_of(ggml, type, spellings_of_forks[i].format))
             return spellings_of_forks[i].format;
     const int format = qt_format_named(name);
-    return has_blocks_of(ggml, type, format) ? format : QT_UNKNOWN_FORMAT;
+    if (has_blocks_of(ggml, type, format))
+        return format;
+    return ggml->blck_size(type) == 1 ? QT_UNQUANTIZED : QT_UNKNOWN_FORMAT;
 }
 
 // ggml does not say how many types it has. Only the presence of a type's dequantizer makes it safe
-// to ask about the type.
+// to ask about the type. Every ggml that qtune can load has the floats of 16 bits and more.
 static bool has_type(const struct qt_ggml *ggml, void *scope, const struct spelling *spelling) {
     char symbol[64];
     snprintf(symbol, sizeof symbol, "dequantize_row_%s", spelling->name);
     for (char *c = symbol; *c; c++)
         *c = *c == 'K' ? 'K' : (char)tolower(*c);
-    return dlsym(scope, symbol) && qt_ggml_format_of(ggml, spelling->type) == spelling->format;
+    const struct qt_format *f = &qt_formats[spelling->format];
+    return ((f->is_float && f->block_bytes > 1) || dlsym(scope, symbol)) &&
+           qt_ggml_format_of(ggml, spelling->type) == spelling->format;
 }
 
 int qt_ggml_type_of(const struct qt_ggml *ggml, void *scope, int format) {

@@ -9,7 +9,7 @@
 // Looks every function of the table up with dlsym. Those that are missing are NULL.
 struct qt_ggml qt_ggml_bind(void *scope);
 
-// What qt_ggml_format_of gives beside the ids of formats.
+// What qt_ggml_format_of gives beside the ids of formats. The first is for integers and doubles.
 enum { QT_UNQUANTIZED = -1, QT_UNKNOWN_FORMAT = -2 };
 
 // The format of a type id that this ggml has: ggml aborts on an id past its last.

@@ -218,9 +218,9 @@ bool qt_indexed_weight(const struct qt_model_index *index, const struct qt_index
         return false;
     const int64_t *ne = tensor->ne;
     int format = 0;
-    while (format < QT_FORMAT_COUNT && (uint32_t)qt_formats[format].ggml_type != tensor->type)
+    while (format < QT_QUANTIZED_COUNT && (uint32_t)qt_formats[format].ggml_type != tensor->type)
         format++;
-    if (format == QT_FORMAT_COUNT || ne[1] < 2 || ne[2] < 1 || ne[2] > INT16_MAX || ne[3] != 1)
+    if (format == QT_QUANTIZED_COUNT || ne[1] < 2 || ne[2] < 1 || ne[2] > INT16_MAX || ne[3] != 1)
         return false;
     *shape = qt_matmul_shape(format, ne[1], ne[0], strstr(tensor->name, "exps.weight") != NULL);
     *slices = ne[2];

@@ -34,12 +34,13 @@ bool qt_must_hand_off(const struct qt_question *q, enum qt_hold hold) {
 }
 
 // A vector variant comes first, then one that is meant for this n, then the most features.
-const struct qt_candidate *qt_likeliest_variant(const struct qt_question *q, bool forced,
-                                                int64_t n) {
+static const struct qt_candidate *likeliest(const struct qt_question *q, bool forced, bool precise,
+                                            int64_t n) {
     const struct qt_candidate *best = NULL, *variant;
     int best_score = -1;
     for (int i = 0; (variant = q->shape.operation->candidate_at(i)) && !variant->is_handoff; i++) {
         if (variant->hold != q->hold || (forced && !is_named(q, variant)) ||
+            (precise ? !variant->precise : variant->only_for_blas && !forced) ||
             !qt_races_allow(q->races, variant, &q->shape))
             continue;
         const int score = (variant->features != 0) * 128 + qt_is_meant_for(variant, n) * 64 +
@@ -50,6 +51,11 @@ const struct qt_candidate *qt_likeliest_variant(const struct qt_question *q, boo
         }
     }
     return best;
+}
+
+const struct qt_candidate *qt_likeliest_variant(const struct qt_question *q, bool forced,
+                                                int64_t n) {
+    return likeliest(q, forced, false, n);
 }
 
 static const struct qt_candidate *default_variant(const struct qt_question *q, int64_t n,
@@ -110,7 +116,8 @@ static const struct qt_time *fastest(const struct qt_question *q, const struct q
     const struct qt_time *best = NULL;
     for (const struct qt_time *at = race->times; at < race->times + race->count; at++)
         if (at->usable && at != except && holds >> at->candidate->hold & 1 &&
-            (!forced || (!at->candidate->is_handoff && is_named(q, at->candidate))) &&
+            (forced ? !at->candidate->is_handoff && is_named(q, at->candidate)
+                    : !at->candidate->only_for_blas) &&
             (!best || at->seconds < best->seconds))
             best = at;
     return best;
@@ -220,7 +227,7 @@ static struct qt_choice choose_host(const struct qt_question *q, int64_t n) {
     return choice;
 }
 
-struct qt_choice qt_choose(const struct qt_question *q, int64_t n) {
+static struct qt_choice choose_candidate(const struct qt_question *q, int64_t n) {
     if (q->hold == QT_HOLD_HOST)
         return choose_host(q, n);
     const struct qt_candidate *handoff = q->handoffs[QT_HOLD_NATIVE];
@@ -242,5 +249,47 @@ struct qt_choice qt_choose(const struct qt_question *q, int64_t n) {
         choice = measured_choice(q, race, best, forced);
     if (forced)
         choice.basis = QT_BASIS_FORCED;
+    return choice;
+}
+
+static bool needs_stand_in(const struct qt_question *q, const struct qt_candidate *candidate) {
+    return q->hold != QT_HOLD_HOST && !candidate->precise && !q->races->settings.int8 &&
+           !is_named(q, candidate);
+}
+
+// Only a race in which the host used BLAS has the times of variants that are only for that.
+const struct qt_time *qt_time_as_run(const struct qt_question *q, const struct qt_race *race,
+                                     const struct qt_time *winner) {
+    if (!winner || race->n < QT_LEAST_BLAS_BATCH || !needs_stand_in(q, winner->candidate))
+        return winner;
+    const struct qt_time *stand_in = qt_time_of(race, likeliest(q, false, true, race->n));
+    const struct qt_time *blas = qt_host_time(q, race);
+    if (!stand_in || !stand_in->candidate->only_for_blas)
+        return winner;
+    return blas && blas->seconds < stand_in->seconds ? blas : stand_in;
+}
+
+// The race's time of handoff/host is that of BLAS wherever this matters. For a weight that ggml
+// repacks, it never calls BLAS.
+static void choose_stand_in(const struct qt_question *q, int64_t n, struct qt_choice *choice) {
+    const bool forced = choice->basis == QT_BASIS_FORCED;
+    const struct qt_candidate *stand_in = choice->candidate;
+    if (!forced && needs_stand_in(q, stand_in))
+        stand_in = likeliest(q, false, true, n) ?: qt_handoff_of(q->shape.operation, QT_HOLD_HOST);
+    const struct qt_time *time = choice->race ? qt_time_of(choice->race, stand_in) : NULL;
+    choice->stand_in = stand_in;
+    choice->stand_in_seconds = time ? time->seconds * qt_scale_from(q, choice->race) : 0;
+    if (stand_in->hold == QT_HOLD_HOST)
+        choice->leaves_to_blas = true;
+    else if (time && choice->host_seconds)
+        choice->leaves_to_blas = !forced && choice->stand_in_seconds > choice->host_seconds;
+    else // BLAS beats ggml's own code, and portable C
+        choice->leaves_to_blas = !forced && !stand_in->features;
+}
+
+struct qt_choice qt_choose(const struct qt_question *q, int64_t n) {
+    struct qt_choice choice = choose_candidate(q, n);
+    if (qt_blas_takes(&q->shape))
+        choose_stand_in(q, n, &choice);
     return choice;
 }

@@ -25,6 +25,13 @@ struct qt_choice {
     double host_seconds; // of llama.cpp's own path; 0 also if the race is doubtful
     bool vetoed;         // the race may not move this choice: a whole model lost with it
     bool stale;          // one of these times is from another revision or host
+
+    // Where the host would multiply through BLAS, which rounds no activation, `stand_in` runs in
+    // place of the candidate. It is the candidate if that is precise or the user allows less, and
+    // NULL for an operation that BLAS never computes.
+    const struct qt_candidate *stand_in;
+    double stand_in_seconds;
+    bool leaves_to_blas; // BLAS is expected to be faster than that
 };
 
 struct qt_question {
@@ -60,6 +67,9 @@ const struct qt_race *qt_race_for(const struct qt_question *question, bool force
 // NULL if the race timed nothing that the hold allows.
 const struct qt_time *qt_winner(const struct qt_question *question, const struct qt_race *race,
                                 bool forced, int64_t n);
+// The time of what runs in a winner's place, if the race's host multiplied through BLAS.
+const struct qt_time *qt_time_as_run(const struct qt_question *question, const struct qt_race *race,
+                                     const struct qt_time *winner);
 const struct qt_time *qt_host_time(const struct qt_question *question, const struct qt_race *race);
 
 // The challenger's time over the incumbent's, as far as the race proves it for this question. It

@@ -50,11 +50,13 @@ static double cost(const struct qt_question *q, const struct phases *phases, boo
                    const struct qt_question *rival) {
     double total = 0;
     for (const struct phase *at = phases->at; at < phases->at + phases->count; at++) {
-        const struct qt_time *best = qt_winner(q, at->race, forced, at->race->n);
+        const struct qt_time *best =
+            qt_time_as_run(q, at->race, qt_winner(q, at->race, forced, at->race->n));
         if (!best)
             return 0;
         const struct qt_time *other =
-            rival ? qt_winner(rival, at->race, forced, at->race->n) : best;
+            rival ? qt_time_as_run(rival, at->race, qt_winner(rival, at->race, forced, at->race->n))
+                  : best;
         const double ratio = other == best ? 1 : qt_proven_ratio(q, at->race, best, other);
         total += other->seconds * ratio * at->repeats * qt_scale_from(q, at->race);
     }

@@ -30,7 +30,8 @@ struct qt_routes {
 };
 
 static bool is_same_choice(const struct qt_choice *a, const struct qt_choice *b) {
-    return a->candidate == b->candidate && a->basis == b->basis && a->race == b->race;
+    return a->candidate == b->candidate && a->basis == b->basis && a->race == b->race &&
+           a->stand_in == b->stand_in;
 }
 
 static bool extend(struct route *route, int64_t last_n, const struct qt_choice *choice) {

@@ -59,6 +59,13 @@ static enum qt_workload read_workload(struct qt_error *error) {
     return QT_BALANCED;
 }
 
+static bool read_precision(struct qt_error *error) {
+    const char *value = variable("QTUNE_PRECISION");
+    if (value && strcasecmp(value, "int8") != 0 && strcasecmp(value, "host") != 0)
+        complain(error, "QTUNE_PRECISION", "host or int8");
+    return value && !strcasecmp(value, "int8");
+}
+
 static uint32_t read_isa(struct qt_error *error) {
     const char *value = variable("QTUNE_ISA");
     if (!value)
@@ -134,6 +141,7 @@ bool qt_settings_read(struct qt_settings *settings, struct qt_error *error) {
     const int64_t log = read_number("QTUNE_LOG", MAX_LOG, "0, 1 or 2", error);
     settings->log = log < 0 ? 1 : (int)log;
     settings->workload = read_workload(error);
+    settings->int8 = read_precision(error);
     settings->allowed = qt_cpu_features() & read_isa(error);
     read_variant(settings, error);
     read_off(settings, error);

@@ -16,6 +16,7 @@ struct qt_settings {
     bool pack_bytes_given;
     bool off[QT_MAX_OPERATIONS]; // QTUNE_OFF, by the index of the operation
     enum qt_workload workload;
+    bool int8; // QTUNE_PRECISION=int8: activations may be rounded where the host would use BLAS
     uint32_t allowed; // the CPU's features, less those above QTUNE_ISA
     int log;          // QTUNE_LOG
 };

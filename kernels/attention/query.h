@@ -18,13 +18,6 @@ QT_INLINE float quantize_block(const float *x, vfloat integers[BLOCK_VECTORS]) {
     return largest / 127;
 }
 
-// To nearest, ties to even. The carry could turn a NaN into a number, so a NaN is only cut.
-QT_INLINE vfloat round_to_bf16(vfloat x) {
-    const vuint bits = (vuint)x, nearest = bits + 0x7fff + (bits >> 16 & 1);
-    const vint is_nan = (vint)magnitude(x) > 0x7f800000;
-    return (vfloat)((vuint)choose(is_nan, (vfloat)(bits | 0x400000), (vfloat)nearest) & 0xffff0000);
-}
-
 // A query for kernels that multiply floats: its values, and zeros up to a whole vector.
 static inline int float_query_words(int size) {
     return round_up(size, LANES);

@@ -35,6 +35,13 @@ QT_INLINE vfloat magnitude(vfloat x) {
     return (vfloat)((vint)x & INT32_MAX);
 }
 
+// To nearest, ties to even. The carry could turn a NaN into a number, so a NaN is only cut.
+QT_INLINE vfloat round_to_bf16(vfloat x) {
+    const vuint bits = (vuint)x, nearest = bits + 0x7fff + (bits >> 16 & 1);
+    const vint is_nan = (vint)magnitude(x) > 0x7f800000;
+    return (vfloat)((vuint)choose(is_nan, (vfloat)(bits | 0x400000), (vfloat)nearest) & 0xffff0000);
+}
+
 // Adding this to a float below 2^22 rounds it to an integer, which is then in the low bits.
 #define ROUNDER 0x1.8p23f
 

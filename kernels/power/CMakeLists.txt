@@ -9,3 +9,4 @@ target_sources(qt_kernels PRIVATE cpu.c ${power10_sources})
 set_source_files_properties(${power10_sources} TARGET_DIRECTORY qt_kernels
                             PROPERTIES COMPILE_OPTIONS "${power10_flags}")
 set_target_properties(qt_kernels PROPERTIES POWER10_SOURCES "${power10_sources}")
+set(QTUNE_POWER10 ${power10_flags} PARENT_SCOPE) # for the other folders of kernels

@@ -17,3 +17,7 @@ add_kernels("${avx512vnni}" avx512vnni_gemv.c avx512vnni_panels.c)
 add_kernels("${avx512vnni};-mgfni" avx512gfni_gemv.c)
 add_kernels("${avx512vnni}" amx/config.c amx/deep.c amx/peak.c amx/standard_16x16.c
             amx/standard_32x32.c amx/standard_unpack.c)
+
+# For the other folders of kernels.
+set(QTUNE_AVX2 ${avx2} PARENT_SCOPE)
+set(QTUNE_AVX512BW ${avx512bw} PARENT_SCOPE)

@@ -22,6 +22,10 @@ function(test_on name cpu sve_bits)
   cmake_parse_arguments(ARG "" "" "ENGINES;SELECT" ${ARGN})
   add_test(NAME arm_${name}_listing
            COMMAND ${qemu} -cpu ${cpu} $<TARGET_FILE:test_cpu_model> ${sve_bits} ${ARG_ENGINES})
+  if(NOT sve_bits OR sve_bits EQUAL 128) # the float kernels use no SVE
+    add_test(NAME arm_${name}_floats
+             COMMAND ${qemu} -cpu ${cpu} $<TARGET_FILE:test_floats> * * every_count*)
+  endif()
   if(ARG_SELECT)
     add_test(NAME arm_${name}_variants
              COMMAND ${qemu} -cpu ${cpu} $<TARGET_FILE:test_variants> ${ARG_SELECT})
@@ -45,7 +49,7 @@ endif()
 foreach(bits 128 256 384 512)
   math(EXPR bytes "${bits} / 8")
   test_on(sve${bits} max,sve-default-vector-length=${bytes} ${bits}
-          ENGINES i8mm neon sdot sve sve-i8mm SELECT ${at_${bits}})
+          ENGINES i8mm bf16 neon sdot sve sve-i8mm SELECT ${at_${bits}})
 endforeach()
 
 if(CMAKE_CROSSCOMPILING AND NOT QTUNE_SANITIZE)

@@ -36,7 +36,11 @@ static void no_other_engine_is_listed(void **state) {
 static void each_engine_takes_every_format(void **state) {
     (void)state;
     for (char **engine = engines; *engine; engine++) {
-        for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+        const bool is_bf16 = !strcmp(*engine, "bf16");
+        const int end = is_bf16                    ? QT_BF16 + 1
+                        : !strcmp(*engine, "neon") ? QT_FORMAT_COUNT
+                                                   : QT_QUANTIZED_COUNT;
+        for (int format = is_bf16 ? QT_BF16 : 0; format < end; format++) {
             bool taken = false;
             for (int i = 0; i < qt_matmul_variant_count(); i++)
                 taken |= runs_on(qt_matmul_variant_at(i), *engine) &&
@@ -49,7 +53,7 @@ static void each_engine_takes_every_format(void **state) {
 // The first engine named is the one that prompts should default to.
 static void defaults_use_the_best_engine(void **state) {
     (void)state;
-    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+    for (int format = 0; format < QT_QUANTIZED_COUNT; format++) {
         assert_int_equal(qt_matmul_default_layout(format, ~0u), QT_PACKED);
         assert_true(
             runs_on(qt_matmul_default_variant(format, QT_PACKED, 512, ~0u, true), engines[0]));

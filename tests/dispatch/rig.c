@@ -49,6 +49,8 @@ void rig_new_graph(struct rig *rig) {
 }
 
 bool host_has(enum qt_format_id format) {
+    if (format == QT_F16 || format == QT_BF16 || format == QT_F32)
+        return true;
     char name[64];
     snprintf(name, sizeof name, "dequantize_row_%s", qt_formats[format].name);
     for (char *c = name; *c; c++)
@@ -115,7 +117,7 @@ static void *at(const tensor *t, int64_t i1, int64_t i2, int64_t i3) {
     return (char *)t->data + i1 * t->nb[1] + i2 * t->nb[2] + i3 * t->nb[3];
 }
 
-static bool column_is_right(const tensor *y, int64_t i1, int64_t i2, int64_t i3) {
+static bool column_is_right(const tensor *y, bool precise, int64_t i1, int64_t i2, int64_t i3) {
     const tensor *weight = y->src[0], *x = y->src[1], *ids = y->src[2];
     const int64_t w2 = ids ? ((int32_t *)at(ids, i2, 0, 0))[i1] : i2 * weight->ne[2] / y->ne[2];
     const int64_t w3 = i3 * weight->ne[3] / y->ne[3];
@@ -123,21 +125,29 @@ static bool column_is_right(const tensor *y, int64_t i1, int64_t i2, int64_t i3)
     for (int64_t row = 0; row < y->ne[0]; row++) {
         struct qt_expected expected = {0};
         if (w2 >= 0)
-            expected = qt_matmul_reference(format, at(weight, row, w2, w3),
-                                           at(x, i1 % x->ne[1], i2, i3), x->ne[0]);
+            expected = (precise ? qt_precise_reference : qt_matmul_reference)(
+                format, at(weight, row, w2, w3), at(x, i1 % x->ne[1], i2, i3), x->ne[0]);
         if (!(fabs(((float *)at(y, i1, i2, i3))[row] - expected.value) <= expected.tolerance))
             return false;
     }
     return true;
 }
 
-bool is_right(const tensor *product) {
+static bool all_are_right(const tensor *product, bool precise) {
     for (int64_t i3 = 0; i3 < product->ne[3]; i3++)
         for (int64_t i2 = 0; i2 < product->ne[2]; i2++)
             for (int64_t i1 = 0; i1 < product->ne[1]; i1++)
-                if (!column_is_right(product, i1, i2, i3))
+                if (!column_is_right(product, precise, i1, i2, i3))
                     return false;
     return true;
+}
+
+bool is_right(const tensor *product) {
+    return all_are_right(product, false);
+}
+
+bool is_precise(const tensor *product) {
+    return all_are_right(product, true);
 }
 
 // The hook does not stand in for ggml_backend_graph_compute_async.

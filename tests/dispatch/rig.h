@@ -51,6 +51,8 @@ void rig_compute(struct rig *rig);
 
 // Whether every output of a product meets the numerical contract.
 bool is_right(const tensor *product);
+// The same for activations that are not rounded.
+bool is_precise(const tensor *product);
 // A twin of the node, which ggml has computed by itself.
 tensor *stock_result(struct rig *rig, const tensor *node);
 // Whether a node's result is that, bit for bit.

@@ -162,7 +162,8 @@ static void neither_takes_nor_packs_for_another_backend(void **state) {
         strstr(child_log(), "nothing got faster: every node was left to ggml, most because a GPU"));
 }
 
-// Times for the scheduled weight: qtune's variants take one second, and ggml as given.
+// Times for the scheduled weight: qtune's variants take one second, or 1.5 if they are precise, and
+// ggml as given.
 static void store_times(double host_small, double host_large) {
     struct qt_machine machine;
     struct qt_error error;
@@ -182,7 +183,10 @@ static void store_times(double host_small, double host_large) {
         const struct qt_candidate *at;
         for (int i = 0; (at = shape.operation->candidate_at(i)); i++) {
             const double host = n == 1 ? host_small : host_large;
-            const double seconds = at->hold == QT_HOLD_HOST ? host : at->is_handoff ? 50 : 1;
+            const double seconds = at->hold == QT_HOLD_HOST ? host
+                                   : at->is_handoff         ? 50
+                                   : at->precise            ? 1.5
+                                                            : 1;
             if (at->formats[shape.format])
                 times[race.time_count++] =
                     (struct qt_db_time){at->name, qt_build_revision(), seconds, .samples = 9,
@@ -195,6 +199,25 @@ static void store_times(double host_small, double host_large) {
 }
 
 #define AS_MEASURED "QTUNE_VARIANT=", "QTUNE_DB=times.db"
+
+// Asks as llama.cpp does while it loads: about a weight with a buffer of no size, and no data.
+static bool may_repack(struct rig *rig, int type, bool experts, int hint) {
+    tensor *weight = ggml_new_tensor_4d(rig->context, type, K, M, experts ? 4 : 1, 1);
+    tensor *x =
+        ggml_new_tensor_4d(rig->context, GGML_F32, K, experts ? 2 : 512, experts ? 512 : 1, 1);
+    tensor *ids = ggml_new_tensor_4d(rig->context, GGML_I32, 2, 512, 1, 1);
+    tensor *op = experts ? ggml_mul_mat_id(rig->context, weight, x, ids)
+                         : ggml_mul_mat(rig->context, weight, x);
+    op->op_params[1] = hint;
+    struct ggml_backend_device *cpu = ggml_backend_get_device(rig->cpu);
+    weight->buffer = ggml_backend_buft_alloc_buffer(ggml_backend_cpu_buffer_type(), 0);
+    REQUIRE(ggml_backend_dev_supports_op(cpu, op)); // always, in a plain buffer
+    disguise.repacking = weight->buffer;
+    const bool supported = ggml_backend_dev_supports_op(cpu, op);
+    disguise.repacking = NULL;
+    ggml_backend_buffer_free(weight->buffer);
+    return supported;
+}
 
 #ifdef QT_TEST_BLAS
 static struct ggml_backend *new_blas(void) {
@@ -211,6 +234,27 @@ static void blas_loses(void) {
     unschedule(&s);
 }
 
+static void blas_loses_to_a_precise_variant(void) {
+    struct scheduled s;
+    schedule(&s, new_blas());
+    allocate_and_compute(&s);
+    REQUIRE(!ran_on_first(&s, s.large) && is_precise(s.large) && !is_right(s.large));
+    REQUIRE(is_right(s.small)); // too small for BLAS, so stock rounds it too
+    unschedule(&s);
+}
+
+// Only a weight of the very shape that ggml has offered to repack is one that stock would round
+// for.
+static void blas_after_a_refusal(void) {
+    struct rig rig;
+    rig_open(&rig, 1);
+    REQUIRE(!may_repack(&rig, qt_formats[QT_Q4_0].ggml_type, true, 0));
+    blas_loses_to_a_precise_variant();
+    REQUIRE(!may_repack(&rig, qt_formats[QT_Q4_0].ggml_type, false, 0));
+    blas_loses();
+    rig_close(&rig);
+}
+
 static void blas_runs_the_large_batch(void) {
     struct scheduled s;
     schedule(&s, new_blas());
@@ -224,11 +268,25 @@ static void the_faster_of_blas_and_qtune_runs(void **state) {
     RUN(blas_loses, AS_USUAL);
     assert_int_equal(counted("taken"), 2);
     store_times(50, 2);
-    RUN(blas_loses, AS_MEASURED);
+    RUN(blas_loses_to_a_precise_variant, AS_MEASURED);
     assert_int_equal(counted("taken"), 2);
     store_times(50, 0.5);
     RUN(blas_runs_the_large_batch, AS_MEASURED);
     assert_int_equal(counted("taken"), 1);
+}
+
+static void nothing_is_less_precise_than_blas_unless_asked(void **state) {
+    (void)state;
+    store_times(50, 2);
+    RUN(blas_loses_to_a_precise_variant, AS_MEASURED, "QTUNE_CHECK=9");
+    assert_int_equal(counted("check.outputs"), 18);
+    assert_int_equal(counted("check.failures"), 0);
+    RUN(blas_loses_to_a_precise_variant, AS_MEASURED, "QTUNE_PACK_MB=0");
+    RUN(blas_loses, AS_MEASURED, "QTUNE_PRECISION=int8");
+    RUN(blas_after_a_refusal, AS_MEASURED);
+    store_times(50, 1.2); // between the times of int8 and of the precise variants
+    RUN(blas_runs_the_large_batch, AS_MEASURED);
+    RUN(blas_loses, AS_MEASURED, "QTUNE_PRECISION=int8");
 }
 
 // Under another name, BLAS is a backend that takes large batches from host weights, as a GPU does.
@@ -253,31 +311,12 @@ static void offloading_is_as_stock(void **state) {
 }
 #endif
 
-// Asks as llama.cpp does while it loads: about a weight with a buffer of no size, and no data.
-static bool may_repack(struct rig *rig, int type, bool experts, int hint) {
-    tensor *weight = ggml_new_tensor_4d(rig->context, type, K, M, experts ? 4 : 1, 1);
-    tensor *x =
-        ggml_new_tensor_4d(rig->context, GGML_F32, K, experts ? 2 : 512, experts ? 512 : 1, 1);
-    tensor *ids = ggml_new_tensor_4d(rig->context, GGML_I32, 2, 512, 1, 1);
-    tensor *op = experts ? ggml_mul_mat_id(rig->context, weight, x, ids)
-                         : ggml_mul_mat(rig->context, weight, x);
-    op->op_params[1] = hint;
-    struct ggml_backend_device *cpu = ggml_backend_get_device(rig->cpu);
-    weight->buffer = ggml_backend_buft_alloc_buffer(ggml_backend_cpu_buffer_type(), 0);
-    REQUIRE(ggml_backend_dev_supports_op(cpu, op)); // always, in a plain buffer
-    disguise.repacking = weight->buffer;
-    const bool supported = ggml_backend_dev_supports_op(cpu, op);
-    disguise.repacking = NULL;
-    ggml_backend_buffer_free(weight->buffer);
-    return supported;
-}
-
 static void loading_for_qtune(void) {
     struct rig rig;
     rig_open(&rig, 1);
     const int q4_0 = qt_formats[QT_Q4_0].ggml_type;
     REQUIRE(!may_repack(&rig, q4_0, false, 0) && !may_repack(&rig, q4_0, true, 0));
-    REQUIRE(may_repack(&rig, GGML_F16, false, 0) && may_repack(&rig, q4_0, false, 77));
+    REQUIRE(may_repack(&rig, GGML_I32, false, 0) && may_repack(&rig, q4_0, false, 77));
     disguise.offloader = ggml_backend_get_device(rig.cpu);
     REQUIRE(!may_repack(&rig, q4_0, false, 0)); // unused, as with --device none
     ggml_backend_dev_buffer_type(disguise.offloader);
@@ -364,6 +403,7 @@ int main(void) {
         cmocka_unit_test(neither_takes_nor_packs_for_another_backend),
 #ifdef QT_TEST_BLAS
         cmocka_unit_test(the_faster_of_blas_and_qtune_runs),
+        cmocka_unit_test(nothing_is_less_precise_than_blas_unless_asked),
         cmocka_unit_test(offloading_is_as_stock),
 #endif
         cmocka_unit_test(keeps_from_repacking_only_what_it_will_take),

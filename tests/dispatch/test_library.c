@@ -10,7 +10,7 @@
 
 enum { M = 19, K = 256, N = 5, X_STRIDE = K + 3, Y_STRIDE = M + 2, THREADS = 2, TEAMS = 2 };
 
-static uint8_t blocks[M * K * 2];
+static uint8_t blocks[M * K * sizeof(float) + 1];
 static float x[N * X_STRIDE];
 
 static qtune_status prepare(qtune_dispatcher *dispatcher, enum qt_format_id format,
@@ -18,6 +18,8 @@ static qtune_status prepare(qtune_dispatcher *dispatcher, enum qt_format_id form
     uint64_t seed = format;
     qt_random_weights(format, &seed, blocks + 1, M * K);
     qt_random_activations(&seed, x, QT_COUNT(x));
+    for (size_t i = 0; format == QT_BF16 && i < QT_COUNT(x); i++)
+        x[i] = qt_round_to_bf16(x[i]); // which only some variants would do
     return qtune_weight_prepare(dispatcher, qt_formats[format].name, blocks + 1,
                                 qt_row_bytes(format, M * K), M, K, THREADS, weight);
 }
@@ -98,7 +100,7 @@ static void bad_arguments(void) {
             strstr(qtune_notice(dispatcher), "QTUNE_ISA"));
     REQUIRE(qtune_team_new(0, &team) == bad && !team && qtune_team_new(4097, &team) == bad);
 
-    REQUIRE(qtune_weight_prepare(dispatcher, "F16", blocks, 64, 1, 32, 1, &none) ==
+    REQUIRE(qtune_weight_prepare(dispatcher, "F64", blocks, 64, 1, 32, 1, &none) ==
             QTUNE_ERROR_FORMAT);
     REQUIRE(qtune_weight_prepare(dispatcher, "Q4_K", blocks, 0, 1, 32, 1, &none) ==
             QTUNE_ERROR_FORMAT);

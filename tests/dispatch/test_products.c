@@ -8,9 +8,9 @@
 static void every_format(void) {
     struct rig rig;
     rig_open(&rig, THREADS(2));
-    tensor *products[2 * QT_FORMAT_COUNT];
+    tensor *products[2 * QT_QUANTIZED_COUNT];
     int count = 0;
-    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+    for (int format = 0; format < QT_QUANTIZED_COUNT; format++) {
         if (!host_has(format))
             continue;
         tensor *weight = rig_weight(&rig, format, 512, 19, 1, 1);
@@ -26,7 +26,7 @@ static void every_format(void) {
 static void takes_every_format_packed_or_not(void **state) {
     (void)state;
     int products = 0;
-    for (int format = 0; format < QT_FORMAT_COUNT; format++)
+    for (int format = 0; format < QT_QUANTIZED_COUNT; format++)
         products += 2 * host_has(format);
     assert_true(products >= 2 * 21);
     static const char *const holds[] = {"QTUNE_PACK_MB=0", PACKED};
@@ -182,6 +182,73 @@ static void quantizes_shared_activations_once(void **state) {
     assert_int_equal(counted("taken"), 2);
 }
 
+// Dense, batched and as experts, in rows that are not whole vectors.
+static void float_weights(void) {
+    enum { K = 77, M = 35, EXPERTS = 5, USED = 2 };
+    struct rig rig;
+    rig_open(&rig, THREADS(3));
+    for (int format = QT_QUANTIZED_COUNT; format < QT_FORMAT_COUNT; format++) {
+        for (int n = 1; host_has(format) && n < 60; n *= 7) {
+            tensor *dense = rig_weight(&rig, format, K, M, 1, 1);
+            tensor *sliced = rig_weight(&rig, format, K, M, EXPERTS, 1);
+            rig_product(&rig, dense, rig_input(&rig, K, n, 1, 1));
+            rig_product(&rig, sliced, rig_input(&rig, K, n, 2 * EXPERTS, 1));
+            rig_add(&rig, ggml_mul_mat_id(rig.context, sliced, rig_input(&rig, K, 1, n, 1),
+                                          rig_ids(&rig, USED, n, EXPERTS)));
+        }
+    }
+    rig_compute(&rig);
+    for (int i = 0; i < ggml_graph_n_nodes(rig.graph); i++) {
+        const tensor *y = ggml_graph_nodes(rig.graph)[i];
+        REQUIRE(y->view_src || is_precise(y) || is_right(y));
+    }
+    rig_close(&rig);
+}
+
+static void takes_float_weights(void **state) {
+    (void)state;
+    RUN(float_weights, "QTUNE_VARIANT=float", "QTUNE_CHECK=5");
+    assert_int_equal(counted("taken"), 9 * (3 + host_has(QT_F8_E4M3)));
+    assert_int_equal(counted("handed_off"), 0);
+    assert_int_equal(counted("packed_bytes"), 0);
+    assert_int_equal(counted("check.outputs"), 5 * counted("taken"));
+    assert_int_equal(counted("check.failures"), 0);
+}
+
+static void unsuitable_float_nodes(void) {
+    struct rig rig;
+    rig_open(&rig, THREADS(2));
+    tensor *f16 = rig_weight(&rig, QT_F16, 64, 32, 1, 1), *x = rig_input(&rig, 64, 3, 1, 1);
+    tensor *bf16 = rig_weight(&rig, QT_BF16, 64, 32, 1, 1);
+    const size_t *nb = f16->nb;
+    tensor *left[] = {
+        rig_product(&rig, f16, x),
+        rig_product(&rig, bf16, x),
+        rig_product(&rig, f16, f16), // activations that are halves, as a convolution's are
+        rig_product(&rig, ggml_view_4d(rig.context, f16, 64, 32, 1, 1, nb[1], nb[2], nb[3], 0), x),
+        // These are not counted. The first stands for a KV cache, an adapter or a Hadamard matrix.
+        rig_product(&rig, rig_input(&rig, 64, 64, 1, 1), x),
+        rig_product(&rig, rig_weight(&rig, QT_F32, 64, 31, 1, 1), x),
+    };
+    left[0]->op_params[1] = 77; // a hint
+    left[1]->op_params[3] = 10; // fp32 activations
+    tensor *fp32 = rig_product(&rig, f16, x);
+    fp32->op_params[3] = 10;
+    rig_compute(&rig);
+    for (size_t i = 0; i < QT_COUNT(left); i++)
+        REQUIRE(is_stock(&rig, left[i]));
+    REQUIRE(is_precise(fp32));
+    rig_close(&rig);
+}
+
+static void leaves_unsuitable_float_nodes(void **state) {
+    (void)state;
+    RUN(unsuitable_float_nodes, "QTUNE_VARIANT=float");
+    assert_int_equal(counted("taken"), 1);
+    assert_int_equal(counted("handoffs.unsupported"), 4);
+    assert_int_equal(counted("handed_off"), 4);
+}
+
 static void unsuitable_nodes(void) {
     struct rig rig;
     rig_open(&rig, THREADS(2));
@@ -312,6 +379,8 @@ static void names_bad_settings_and_goes_on(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(takes_every_format_packed_or_not),
+        cmocka_unit_test(takes_float_weights),
+        cmocka_unit_test(leaves_unsuitable_float_nodes),
         cmocka_unit_test(honours_batches_broadcasts_and_strides),
         cmocka_unit_test(routes_tokens_to_experts),
         cmocka_unit_test(quantizes_again_what_has_changed),

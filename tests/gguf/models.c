@@ -231,7 +231,7 @@ static void nothing_to_tune(void **state) {
     const struct test_tensor floats[] = {{"a", F16, {32, 4}}, {"b", F32, {32}}};
     const struct test_tensor unknown[] = {{"a", IQ4_K, {256, 4}}, {"b", F32, {32}}};
     assert_empty_because((struct test_file){.unpadded = true}, "vocabulary");
-    assert_empty_because((struct test_file){TENSORS(floats)}, "llama-quantize");
+    assert_empty_because((struct test_file){TENSORS(floats)}, "large enough");
     assert_empty_because((struct test_file){TENSORS(unknown)}, "kernels");
 }
 

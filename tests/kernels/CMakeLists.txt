@@ -11,6 +11,11 @@ set_tests_properties(variants PROPERTIES TIMEOUT 900 COST 100)
 add_test(NAME variants_with_no_test_selected COMMAND test_variants * * misspelt)
 set_tests_properties(variants_with_no_test_selected PROPERTIES WILL_FAIL TRUE)
 
+add_executable(test_floats test_floats.c)
+target_link_libraries(test_floats PRIVATE kernel_harness)
+add_test(NAME floats COMMAND test_floats ${selection})
+set_tests_properties(floats PROPERTIES TIMEOUT 900)
+
 qtune_test(registry SOURCES test_registry.c LIBRARIES kernel_harness)
 qtune_test(reference SOURCES test_reference.c LIBRARIES kernel_harness)
 
@@ -94,3 +99,4 @@ test_on(SandyBridge cpu test_x86_cpu portable) # AVX without AVX2
 test_on(Haswell cpu test_x86_cpu avx2)
 # Only here would an AVX2 kernel that holds a newer instruction fail.
 test_on(Haswell variants test_variants * * every_count*)
+test_on(Haswell floats test_floats * * every_count*)

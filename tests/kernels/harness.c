@@ -129,9 +129,9 @@ void trial_free(struct trial *t) {
 
 void trial_expect(struct trial *t) {
     for (int64_t i = 0; i < t->m * t->n; i++)
-        t->expected[i] =
-            qt_matmul_reference(t->format, t->weights[QT_NATIVE] + i % t->m * t->row_stride,
-                                t->x + i / t->m * t->x_stride, t->k);
+        t->expected[i] = (t->precise ? qt_precise_reference : qt_matmul_reference)(
+            t->format, t->weights[QT_NATIVE] + i % t->m * t->row_stride,
+            t->x + i / t->m * t->x_stride, t->k);
 }
 
 const void *trial_weights(struct trial *t, enum qt_layout layout) {

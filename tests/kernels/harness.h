@@ -19,7 +19,8 @@ struct trial {
     int64_t x_stride, y_stride;
     size_t row_stride;
     enum guard guard;
-    bool sealed; // the inputs are read-only
+    bool precise; // the variants to come round no activation
+    bool sealed;  // the inputs are read-only
     uint8_t *weights[QT_LAYOUT_COUNT];
     float *x, *y;
     struct qt_expected *expected; // [n][m]

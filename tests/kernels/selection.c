@@ -6,6 +6,12 @@
 
 static const char *variant_pattern = "*", *format_pattern = "*";
 
+static bool floating_point;
+
+void select_floating_point(void) {
+    floating_point = true;
+}
+
 static bool matches(const char *pattern, const char *name) {
     return fnmatch(pattern, name, FNM_CASEFOLD | FNM_EXTMATCH) == 0;
 }
@@ -13,6 +19,7 @@ static bool matches(const char *pattern, const char *name) {
 const struct qt_matmul_variant *next_variant(enum qt_format_id format, int *index) {
     for (const struct qt_matmul_variant *v; (v = qt_matmul_variant_at((*index)++));)
         if (qt_matmul_variant_applies(v, format, ~0u) &&
+            (qt_formats[format].is_float || v->candidate.precise) == floating_point &&
             matches(variant_pattern, v->candidate.name))
             return v;
     return NULL;
@@ -27,7 +34,9 @@ int next_format(int format) {
 
 static void print_left_out(void) {
     uint32_t needed = 0;
-    for (const struct qt_matmul_listing *listing = qt_matmul_listings; listing->name; listing++)
+    for (const struct qt_matmul_listing *listing = floating_point ? qt_float_listings
+                                                                  : qt_matmul_listings;
+         listing->name; listing++)
         needed |= listing->features;
     const uint32_t missing = needed & ~qt_cpu_features();
     if (!missing)

@@ -8,6 +8,9 @@
 #include "tests/support/unit.h"
 #include "variants/matmul/variant.h"
 
+// A suite gets the variants that sum integers, or after this call those that sum floats.
+void select_floating_point(void);
+
 // Prints what is selected, and which instruction sets this CPU leaves out. False if nothing is.
 bool select_from_arguments(int argc, char **argv, const struct CMUnitTest *tests, size_t count);
 

@@ -93,7 +93,7 @@ static bool ask_ggml(enum qt_format_id format) {
 static void every_decoder_matches_ggml(void **state) {
     (void)state;
     int matched = 0, lacking = 0;
-    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+    for (int format = 0; format < QT_QUANTIZED_COUNT; format++) {
         if (ask_ggml(format)) {
             assert_decodes_as_wanted(format);
             matched++;
@@ -102,6 +102,8 @@ static void every_decoder_matches_ggml(void **state) {
             lacking += format != QT_Q2_0 && format != QT_PQ2_0;
         }
     }
+    if (ask_ggml(QT_F8_E4M3)) // from version 1.0 on
+        assert_decodes_as_wanted(QT_F8_E4M3);
     print_message("%d formats match\n", matched);
     if (lacking)
         skip();
@@ -113,6 +115,34 @@ static void every_half_matches_ggml(void **state) {
     for (int bits = 0; bits <= UINT16_MAX; bits++)
         if (!is_same(qt_half_to_float(bits), to_float(bits)))
             fail_msg("half 0x%04x is %g, not %g", bits, qt_half_to_float(bits), to_float(bits));
+}
+
+static void bf16_is_read_and_rounded_as_ggml_does(void **state) {
+    (void)state;
+    dequantizer *to_floats = from_ggml("ggml_bf16_to_fp32_row");
+    void (*from_floats)(const float *, void *, int64_t) = from_ggml("ggml_fp32_to_bf16_row_ref");
+    draw_blocks(QT_BF16);
+    to_floats(blocks, wanted, WEIGHTS);
+    assert_decodes_as_wanted(QT_BF16);
+    for (uint32_t i = 0; i < WEIGHTS; i++) {
+        static const uint32_t endings[] = {0x7fff, 0x8000, 0x8001, 0xffff};
+        const float x = qt_float_from_bits(i / 4 << 16 | endings[i % 4]);
+        uint16_t bits;
+        from_floats(&x, &bits, 1);
+        assert_true(is_same(qt_round_to_bf16(x), qt_float_from_bits((uint32_t)bits << 16)));
+    }
+}
+
+static void f8_e4m3_matches_its_definition(void **state) {
+    (void)state;
+    draw_blocks(QT_F8_E4M3);
+    for (int i = 0; i < WEIGHTS; i++) {
+        const int exponent = blocks[i] >> 3 & 15;
+        const float fraction = (float)(blocks[i] & 7) / 8;
+        const float size = exponent ? ldexpf(1 + fraction, exponent - 7) : ldexpf(fraction, -6);
+        wanted[i] = size > 448 ? NAN : blocks[i] >> 7 ? -size : size;
+    }
+    assert_decodes_as_wanted(QT_F8_E4M3);
 }
 
 // So the check reaches every entry. This program's copy of the grids is writable.
@@ -164,7 +194,7 @@ static void q2_0_and_pq2_0_match_their_definition(void **state) {
 // The fields that kernels size their integers by, against what the blocks hold.
 static void the_blocks_reach_the_limits_in_the_format_table_and_no_further(void **state) {
     (void)state;
-    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+    for (int format = 0; format < QT_QUANTIZED_COUNT; format++) {
         const struct qt_format *f = &qt_formats[format];
         int least = 0, largest = 0, largest_sub = 0, least_sub = 0, byte_scales = 0;
         bool seen[256] = {false};
@@ -197,7 +227,7 @@ static void the_blocks_reach_the_limits_in_the_format_table_and_no_further(void 
 
 // A build for another architecture has no ggml to ask. These are digests of the weights that
 // matched it.
-static const uint32_t digests[QT_FORMAT_COUNT] = {
+static const uint32_t digests[QT_QUANTIZED_COUNT] = {
     [QT_Q1_0] = 0x7f21a69a,   [QT_Q2_0] = 0x4f0b59ca,    [QT_PQ2_0] = 0x3eba5d06,
     [QT_TQ1_0] = 0xf57ff418,  [QT_TQ2_0] = 0xdae52318,   [QT_IQ1_S] = 0xf1d0434e,
     [QT_IQ1_M] = 0x831daab8,  [QT_IQ2_XXS] = 0xa74bdd85, [QT_IQ2_XS] = 0xbffaaf5f,
@@ -212,7 +242,7 @@ static const uint32_t digests[QT_FORMAT_COUNT] = {
 static void every_architecture_decodes_the_same_weights(void **state) {
     (void)state;
     int different = 0;
-    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+    for (int format = 0; format < QT_QUANTIZED_COUNT; format++) {
         draw_blocks(format);
         qt_dequantize(format, blocks, WEIGHTS, wanted);
         uint64_t digest = 0;
@@ -232,12 +262,14 @@ static void every_architecture_decodes_the_same_weights(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest alone[] = {
         cmocka_unit_test(q2_0_and_pq2_0_match_their_definition),
+        cmocka_unit_test(f8_e4m3_matches_its_definition),
         cmocka_unit_test(the_blocks_reach_the_limits_in_the_format_table_and_no_further),
         cmocka_unit_test(every_architecture_decodes_the_same_weights),
     };
     const struct CMUnitTest with_ggml[] = {
         cmocka_unit_test(every_decoder_matches_ggml),
         cmocka_unit_test(every_half_matches_ggml),
+        cmocka_unit_test(bf16_is_read_and_rounded_as_ggml_does),
         cmocka_unit_test(corrupting_any_grid_entry_fails_the_check),
     };
     const int failed = cmocka_run_group_tests(alone, NULL, NULL);

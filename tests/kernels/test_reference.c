@@ -50,7 +50,7 @@ static void tiny_blocks_are_zeros_and_others_that_are_not_finite_say_so(void **s
 
 static void activation_blocks_are_no_longer_than_ggml_s(void **state) {
     (void)state;
-    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+    for (int format = 0; format < QT_QUANTIZED_COUNT; format++) {
         const char *name = qt_formats[format].name;
         const bool by_256 =
             format != QT_IQ4_NL && (strstr(name, "_K") || strstr(name, "IQ") || strstr(name, "TQ"));
@@ -60,7 +60,7 @@ static void activation_blocks_are_no_longer_than_ggml_s(void **state) {
 
 static void the_reference_is_the_product_of_quantized_operands_with_the_stated_bound(void **state) {
     (void)state;
-    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+    for (int format = 0; format < QT_QUANTIZED_COUNT; format++) {
         const struct qt_format *f = &qt_formats[format];
         struct trial t = trial_new(format, 1, 1, 2 * QT_SUPERBLOCK + f->block);
         double sum = 0, size = 0;

@@ -11,12 +11,11 @@ static bool is_runnable(const struct qt_matmul_listing *listing) {
     return !(listing->features & ~qt_cpu_features());
 }
 
-static void every_listing_becomes_variants_for_all_that_it_takes(void **state) {
-    (void)state;
-    for (const struct qt_matmul_listing *listing = qt_matmul_listings; listing->name; listing++) {
+static void check_listings(const struct qt_matmul_listing *listing, int formats) {
+    for (; listing->name; listing++) {
         int found = 0;
         for (int layout = 0; is_runnable(listing) && layout < QT_LAYOUT_COUNT; layout++) {
-            for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+            for (int format = 0; format < formats; format++) {
                 struct qt_kernel kernel = {0};
                 if (!(listing->layouts & QT_BIT(layout)) ||
                     !listing->lookup(&qt_formats[format], &kernel))
@@ -31,8 +30,14 @@ static void every_listing_becomes_variants_for_all_that_it_takes(void **state) {
         if (is_runnable(listing) && !found)
             fail_msg("%s takes no format", listing->name);
     }
-    // They come last, and so are the first to be lost from a full registry.
-    assert_non_null(qt_matmul_variant_named("rowdot/portable/1x4-native"));
+}
+
+static void every_listing_becomes_variants_for_all_that_it_takes(void **state) {
+    (void)state;
+    check_listings(qt_matmul_listings, QT_QUANTIZED_COUNT);
+    check_listings(qt_float_listings, QT_FORMAT_COUNT);
+    // It comes last, and so is the first to be lost from a full registry.
+    assert_non_null(qt_matmul_variant_named("precise/portable/16x3k512-packed"));
 }
 
 static void names_are_whole_and_unique(void **state) {
@@ -72,11 +77,11 @@ static void descriptors_are_well_formed(void **state) {
 }
 
 // A row with a misspelt name would be passed over in silence.
-static void every_default_names_a_listing(void **state) {
-    (void)state;
-    for (const struct qt_matmul_default *row = qt_matmul_defaults; row->name; row++) {
+static void check_names(const struct qt_matmul_default *row,
+                        const struct qt_matmul_listing *listings) {
+    for (; row->name; row++) {
         bool known = strcmp(row->name, QT_HANDOFF_VECDOT) == 0;
-        for (const struct qt_matmul_listing *listing = qt_matmul_listings; listing->name; listing++)
+        for (const struct qt_matmul_listing *listing = listings; listing->name; listing++)
             known |=
                 strcmp(listing->name, row->name) == 0 && listing->layouts & QT_BIT(row->layout);
         for (int format = 0; format < QT_FORMAT_COUNT; format++)
@@ -84,6 +89,12 @@ static void every_default_names_a_listing(void **state) {
         if (!known)
             fail_msg("no listing %s is %s", row->name, qt_hold_name((enum qt_hold)row->layout));
     }
+}
+
+static void every_default_names_a_listing(void **state) {
+    (void)state;
+    check_names(qt_matmul_defaults, qt_matmul_listings);
+    check_names(qt_float_defaults, qt_float_listings);
 }
 
 enum supply { NO_VARIANT, ONLY_PORTABLE, VECTOR_KERNELS };
@@ -106,7 +117,7 @@ static void check_default(enum qt_format_id format, enum qt_layout layout, int n
     const struct qt_matmul_variant *hosted =
         qt_matmul_default_variant(format, layout, n, isa->allowed, true);
     if (supply == NO_VARIANT) {
-        assert_int_equal(layout, QT_EXPANDED);
+        assert_true(qt_formats[format].is_float ? layout != QT_NATIVE : layout == QT_EXPANDED);
         assert_true(!alone && !hosted && qt_matmul_default_layout(format, isa->allowed) != layout);
         return;
     }
@@ -134,17 +145,20 @@ static void some_value_of_qtune_isa_allows_every_listing(void **state) {
     (void)state;
     assert_string_equal(qt_isas[0].name, "portable");
     assert_int_equal(qt_isas[0].allowed, 0);
-    for (const struct qt_matmul_listing *listing = qt_matmul_listings; listing->name; listing++) {
-        bool allowed = false;
-        for (const struct qt_isa *isa = qt_isas; isa->name; isa++)
-            allowed |= !(listing->features & ~isa->allowed);
-        assert_true(allowed);
+    const struct qt_matmul_listing *const tables[] = {qt_matmul_listings, qt_float_listings};
+    for (size_t t = 0; t < QT_COUNT(tables); t++) {
+        for (const struct qt_matmul_listing *listing = tables[t]; listing->name; listing++) {
+            bool allowed = false;
+            for (const struct qt_isa *isa = qt_isas; isa->name; isa++)
+                allowed |= !(listing->features & ~isa->allowed);
+            assert_true(allowed);
+        }
     }
 }
 
 static void packs_are_little_larger_than_the_file(void **state) {
     (void)state;
-    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+    for (int format = 0; format < QT_QUANTIZED_COUNT; format++) {
         const struct qt_format *f = &qt_formats[format];
         const double limit = 8 * f->block_bytes >= 4 * f->block ? 1.06
                              : f->code_bits < 4 && !f->grid     ? 1.1
@@ -159,7 +173,7 @@ static void packs_are_little_larger_than_the_file(void **state) {
 // The trial packs in three shares over bytes of 0xff, this test in others over zeros.
 static void packing_writes_every_byte_alike_in_any_number_of_shares(void **state) {
     (void)state;
-    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+    for (int format = 0; format < QT_QUANTIZED_COUNT; format++) {
         struct trial t = trial_new(format, 35, 1, QT_SUPERBLOCK + qt_formats[format].block);
         for (int layout = QT_PACKED; layout <= QT_EXPANDED; layout++) {
             const size_t bytes = qt_matrix_bytes(format, layout, t.m, t.k);

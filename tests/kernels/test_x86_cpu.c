@@ -61,7 +61,7 @@ static void each_instruction_set_of_the_cpu_has_both_families_for_every_format(v
                              QT_CPU_AVX512BW | QT_CPU_AVX512VNNI};
     for (size_t s = 0; s < QT_COUNT(sets); s++) {
         const uint32_t allowed = sets[s] | QT_CPU_AVX2;
-        for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+        for (int format = 0; format < QT_QUANTIZED_COUNT; format++) {
             bool standard = false, gemv = false;
             for (int i = 0; i < qt_matmul_variant_count(); i++) {
                 const struct qt_candidate *c = &qt_matmul_variant_at(i)->candidate;
@@ -79,7 +79,7 @@ static void each_instruction_set_of_the_cpu_has_both_families_for_every_format(v
 static void every_default_runs(void **state) {
     (void)state;
     static const int widths[] = {1, 4, 40};
-    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+    for (int format = 0; format < QT_QUANTIZED_COUNT; format++) {
         for (size_t w = 0; w < QT_COUNT(widths); w++) {
             struct trial t = trial_new(format, 2, widths[w], qt_formats[format].block);
             trial_expect(&t);

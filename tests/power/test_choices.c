@@ -50,7 +50,7 @@ static void features_are_those_of_the_cpu(void **state) {
 static void every_format_has_every_family_only_with_mma(void **state) {
     (void)state;
     const bool mma = has_mma();
-    for (int id = 0; id < QT_FORMAT_COUNT; id++) {
+    for (int id = 0; id < QT_QUANTIZED_COUNT; id++) {
         const struct qt_format *f = &qt_formats[id];
         assert_int_equal(offered(id, "standard/mma/16x8", QT_NATIVE), mma);
         assert_int_equal(offered(id, "standard/mma/16x8", QT_PACKED), mma);
@@ -84,7 +84,7 @@ static const char *silicon_winner_at_one_column(enum qt_format_id format) {
 
 static void defaults_follow_silicon_or_leave_the_work_to_the_host(void **state) {
     (void)state;
-    for (int id = 0; id < QT_FORMAT_COUNT; id++) {
+    for (int id = 0; id < QT_QUANTIZED_COUNT; id++) {
         const char *winner = has_mma() ? silicon_winner_at_one_column(id) : QT_HANDOFF_VECDOT;
         assert_string_equal(default_name(id, 1), winner);
         assert_int_equal(starts_with(default_name(id, 7), QT_HANDOFF_VECDOT),

@@ -112,6 +112,12 @@ static void run(const struct qt_candidate *variant, const struct qt_operands *op
         }
 }
 
+static const struct qt_peak *peak_of(int format) {
+    static const struct qt_peak peak = {"scalar", peak_loop};
+    (void)format;
+    return &peak;
+}
+
 const struct qt_operation qt_toy_operation = {
     .name = "toy",
     .format_count = 1,
@@ -120,8 +126,7 @@ const struct qt_operation qt_toy_operation = {
     .flaw = flaw,
     .label = label,
     .multiply_adds = multiply_adds,
-    .peak_name = "scalar",
-    .peak_loop = peak_loop,
+    .peak_of = peak_of,
     .candidate_at = candidate_at,
     .default_variant = default_variant,
     .stored_bytes = stored_bytes,

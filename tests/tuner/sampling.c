@@ -54,7 +54,7 @@ static bool races(const struct qt_candidate *variant, uint32_t allowed) {
     while (!variant->formats[shape.format])
         shape.format++;
     struct qt_results results = {0};
-    qt_add_variants(&results, &shape, QT_MAX(variant->min_n, 1), allowed);
+    qt_add_variants(&results, &shape, QT_MAX(variant->min_n, 1), allowed, true);
     const bool found = qt_results_find(&results, (struct qt_subject){.candidate = variant});
     free(results.at);
     return found;

@@ -60,7 +60,7 @@ static void list_subjects(const struct qt_bench *bench, struct qt_bench_case *c)
     const struct qt_shape *shape = &c->target->shape;
     struct qt_results *results = &c->results;
     if (bench->every_variant || bench->regret)
-        qt_add_variants(results, shape, c->n, harness->settings.allowed);
+        qt_add_variants(results, shape, c->n, harness->settings.allowed, qt_host_has_blas(harness));
     for (int peer = 0; peer < harness->peer_count; peer++)
         if ((!bench->regret || peer == harness->host) && qt_peer_runs(harness, peer, shape))
             qt_add_handoffs(results, shape->operation, peer);
@@ -72,7 +72,7 @@ static void list_subjects(const struct qt_bench *bench, struct qt_bench_case *c)
         keep(results, c->untuned);
         return;
     }
-    qt_add_peak_probe(results, shape->operation, harness->settings.allowed);
+    qt_add_peak_probe(results, qt_peak_of(shape), harness->settings.allowed);
     if (c->n <= QT_LARGEST_SMALL_BATCH)
         qt_add_read_probes(results);
 }

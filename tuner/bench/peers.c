@@ -82,21 +82,29 @@ static bool summarize(const struct qt_bench *bench, const struct qt_bench_case *
     return true;
 }
 
-// The median over the cases of one thread count, in billions a second; NaN if it was not probed.
-static double limit_of(const struct qt_bench *bench, int threads, enum qt_kind kind) {
+static bool share_limit(const struct qt_bench_case *a, const struct qt_bench_case *b,
+                        enum qt_kind kind) {
+    return a->threads == b->threads &&
+           (kind != QT_KIND_PEAK || qt_peak_of(&a->target->shape) == qt_peak_of(&b->target->shape));
+}
+
+// The median over the cases that share a limit, in billions a second; NaN if it was not probed.
+static double limit_of(const struct qt_bench *bench, const struct qt_bench_case *like,
+                       enum qt_kind kind) {
     double *rates = qt_need(calloc(bench->count, sizeof *rates));
     int count = 0;
     for (const struct qt_bench_case *c = bench->cases; c < bench->cases + bench->count; c++)
-        if (c->threads == threads && qt_probed_rate(&c->results, kind))
+        if (share_limit(c, like, kind) && qt_probed_rate(&c->results, kind))
             rates[count++] = qt_probed_rate(&c->results, kind);
     const double limit = count ? 1e-9 * qt_median(rates, count) : NAN;
     free(rates);
     return limit;
 }
 
-static bool is_first_with_its_threads(const struct qt_bench *bench, const struct qt_bench_case *c) {
+static bool is_first_with_limit(const struct qt_bench *bench, const struct qt_bench_case *c,
+                                enum qt_kind kind) {
     const struct qt_bench_case *first = bench->cases;
-    while (first->threads != c->threads)
+    while (!share_limit(first, c, kind))
         first++;
     return first == c;
 }
@@ -162,12 +170,13 @@ static void add_json(const struct qt_bench *bench, json_t *report) {
         struct summary summary;
         if (summarize(bench, c, &summary))
             json_array_append_new(means, summary_json(bench, c, &summary));
-        if (is_first_with_its_threads(bench, c))
-            json_array_append_new(
-                limits, json_pack("{s:i, s:o, s:o}", "threads", c->threads, "peak_gops",
-                                  qt_json_number(limit_of(bench, c->threads, QT_KIND_PEAK)),
-                                  "read_gigabytes_per_second",
-                                  qt_json_number(limit_of(bench, c->threads, QT_KIND_READ))));
+        if (is_first_with_limit(bench, c, QT_KIND_READ))
+            json_array_append_new(limits,
+                                  json_pack("{s:i, s:s, s:o, s:o}", "threads", c->threads, "peak",
+                                            qt_peak_of(&c->target->shape)->name, "peak_gops",
+                                            qt_json_number(limit_of(bench, c, QT_KIND_PEAK)),
+                                            "read_gigabytes_per_second",
+                                            qt_json_number(limit_of(bench, c, QT_KIND_READ))));
     }
     json_object_update_new(report, json_pack("{s:o, s:o, s:o, s:o}", "limits", limits, "peers",
                                              peers, "cases", cases, "means", means));
@@ -176,11 +185,11 @@ static void add_json(const struct qt_bench *bench, json_t *report) {
 static void print_heading(const struct qt_bench *bench) {
     qt_line("%s", bench->harness->machine.name);
     for (const struct qt_bench_case *c = bench->cases; c < bench->cases + bench->count; c++) {
-        if (!is_first_with_its_threads(bench, c))
+        if (!is_first_with_limit(bench, c, QT_KIND_PEAK))
             continue;
-        const double read = limit_of(bench, c->threads, QT_KIND_READ);
-        printf("%d threads: %s peak %.0f GOP/s", c->threads, c->target->shape.operation->peak_name,
-               limit_of(bench, c->threads, QT_KIND_PEAK));
+        const double read = limit_of(bench, c, QT_KIND_READ);
+        printf("%d threads: %s peak %.0f GOP/s", c->threads, qt_peak_of(&c->target->shape)->name,
+               limit_of(bench, c, QT_KIND_PEAK));
         if (isfinite(read))
             printf(", read %.1f GB/s", read);
         putchar('\n');

@@ -85,6 +85,10 @@ static bool add_tensor(struct qt_model *model, const char *path,
     if (tensor->type.format < 0)
         return add_left(model, path, tensor,
                         tensor->type.block == 1 ? QT_LEFT_FLOAT : QT_LEFT_UNKNOWN_TYPE, error);
+    if (tensor->type.block == 1 &&
+        (role == QT_GGUF_NOT_MULTIPLIED ||
+         qt_matmul_passes_over(tensor->type.format, (int64_t)tensor->m, (int64_t)tensor->k)))
+        return add_left(model, path, tensor, QT_LEFT_FLOAT, error);
     if (role == QT_GGUF_NOT_MULTIPLIED)
         return add_left(model, path, tensor, QT_LEFT_NOT_MULTIPLIED, error);
     if (tensor->k > QT_MAX_DEPTH)
@@ -200,7 +204,7 @@ const char *qt_model_why_empty(const struct qt_model *model) {
     if (model->left_count == 0)
         return "it holds no tensors, only a vocabulary or other metadata";
     if (model->left[model->left_count - 1].reason == QT_LEFT_FLOAT)
-        return "none of its tensors is quantized; llama-quantize makes a model that is";
+        return "none of its tensors is quantized, or a matrix of floats large enough to take";
     return "it multiplies no weights in a format that qtune has kernels for";
 }
 

@@ -1,5 +1,5 @@
-// A model as the tuner sees it: its quantized weights grouped by shape, and what is left to
-// llama.cpp. Only the headers of its GGUF files are read.
+// A model as the tuner sees it: its weights grouped by shape, and what is left to llama.cpp.
+// Only the headers of its GGUF files are read.
 #pragma once
 
 #include "kernels/format.h"
@@ -29,7 +29,7 @@ struct qt_model_group {
 };
 
 enum qt_left_reason {
-    QT_LEFT_FLOAT,          // not quantized: floats or integers
+    QT_LEFT_FLOAT,          // integers, and floats that are small or are not multiplied
     QT_LEFT_UNKNOWN_TYPE,   // a type for which qtune has no kernels
     QT_LEFT_NOT_MULTIPLIED, // vectors, and tables that are only looked up, as untied embeddings
     QT_LEFT_TOO_DEEP,       // rows longer than QT_MAX_DEPTH

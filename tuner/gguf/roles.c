@@ -26,6 +26,9 @@ static const char *const tables[] = {
     "masked_embd_*",
 };
 
+// Float matrices that are added, or scale each element.
+static const char *const elementwise[] = {"*.bias", "*norm*", "*.ssm_a"};
+
 static bool matches_any(const char *const *patterns, size_t count, const char *name) {
     for (size_t i = 0; i < count; i++)
         if (fnmatch(patterns[i], name, 0) == 0)
@@ -53,6 +56,8 @@ enum qt_gguf_role qt_gguf_role_of(const struct qt_gguf_tensor *tensor, bool tied
     if (tied && strcmp(tensor->name, "token_embd.weight") == 0)
         return QT_GGUF_DENSE;
     if (matches_any(tables, QT_COUNT(tables), tensor->name))
+        return QT_GGUF_NOT_MULTIPLIED;
+    if (tensor->type.block == 1 && matches_any(elementwise, QT_COUNT(elementwise), tensor->name))
         return QT_GGUF_NOT_MULTIPLIED;
     return strstr(tensor->name, "exps.weight") ? QT_GGUF_EXPERTS : QT_GGUF_DENSE;
 }

@@ -197,7 +197,8 @@ void qt_answer_in_ggml(struct qt_peer *peer, const struct qt_request *request,
         }
         backend = peer->blas;
     }
-    snprintf(reply->path, sizeof reply->path, "%s", backend == peer->cpu ? copies->name : "BLAS");
+    snprintf(reply->path, sizeof reply->path, "%s",
+             backend == peer->cpu ? copies->name : QT_BLAS_PATH);
     if (!request->repeats)
         qt_spoil_output(&runner.last.operands);
     time_series(backend, copies, QT_MAX(request->repeats, 1), reply);

@@ -81,6 +81,10 @@ struct qt_planner *qt_harness_planner(const struct qt_harness *harness, bool tun
                          : qt_planner_untuned(&harness->settings, host));
 }
 
+bool qt_host_has_blas(const struct qt_harness *harness) {
+    return harness->host >= 0 && strstr(harness->peers[harness->host].info.features, "BLAS");
+}
+
 bool qt_peer_runs(const struct qt_harness *harness, int peer, const struct qt_shape *shape) {
     return peer >= 0 &&
            !harness->peers[peer].as_host.lacks[qt_operation_index(shape->operation)][shape->format];
@@ -199,9 +203,12 @@ static double read_clock(void *context) {
     return qt_now();
 }
 
-// The planner needs the best of each hold, and a report the time of each path of each ggml.
+// The planner needs the best of each hold, also among those that stand in for BLAS. A report needs
+// the time of each path of each ggml.
 static int category_of(const struct qt_subject *subject) {
     const int hold = subject->candidate ? (int)subject->candidate->hold : 0;
+    if (subject->candidate && subject->candidate->only_for_blas)
+        return -1 - hold;
     return hold + (qt_runs_in_ggml(subject) ? (subject->peer + 1) * QT_HOLD_COUNT : 0);
 }
 

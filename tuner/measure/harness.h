@@ -31,6 +31,8 @@ struct qt_planner *qt_harness_planner(const struct qt_harness *harness, bool tun
 // Whether that peer, which may be -1, can run the shape.
 bool qt_peer_runs(const struct qt_harness *harness, int peer, const struct qt_shape *shape);
 
+bool qt_host_has_blas(const struct qt_harness *harness);
+
 struct json_t *qt_peer_json(const struct qt_harness *harness, int peer); // null for -1
 
 // Whether other processes have got in the way of many samples.

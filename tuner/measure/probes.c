@@ -20,7 +20,7 @@ struct peak {
 static void multiply(void *context, int ith, int nth) {
     (void)ith, (void)nth;
     struct peak *peak = context;
-    peak->multiply_adds += peak->subject->operation->peak_loop(peak->subject->allowed);
+    peak->multiply_adds += peak->subject->peak->loop(peak->subject->allowed);
 }
 
 void qt_probe_peak(struct qt_pool *pool, const struct qt_request *request, struct qt_reply *reply) {
@@ -30,9 +30,9 @@ void qt_probe_peak(struct qt_pool *pool, const struct qt_request *request, struc
     reply->work = 2.0 * (double)peak.multiply_adds / repeats;
 }
 
-struct qt_label qt_peak_limit(const struct qt_operation *operation) {
+struct qt_label qt_peak_limit(const struct qt_peak *peak) {
     struct qt_label name;
-    snprintf(name.text, sizeof name.text, "%s_ops_per_second", operation->peak_name);
+    snprintf(name.text, sizeof name.text, "%s_ops_per_second", peak->name);
     return name;
 }
 

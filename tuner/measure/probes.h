@@ -20,4 +20,4 @@ void qt_probe_read(struct qt_pool *pool, struct qt_read_buffer *buffer,
 
 // The names under which a database stores the limits. A multiply-add is two operations.
 #define QT_READ_LIMIT "read_bytes_per_second"
-struct qt_label qt_peak_limit(const struct qt_operation *operation); // "int8_ops_per_second"
+struct qt_label qt_peak_limit(const struct qt_peak *peak); // "int8_ops_per_second"

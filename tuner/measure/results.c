@@ -34,15 +34,18 @@ static bool is_worth_timing(const struct qt_candidate *candidate, int format, in
 
 // A portable variant is many times slower than any other, so it runs only where there is none.
 void qt_add_variants(struct qt_results *results, const struct qt_shape *shape, int n,
-                     uint32_t allowed) {
+                     uint32_t allowed, bool has_blas) {
     const struct qt_candidate *variant;
     bool has_vector = false, has_native_vector = false;
     for (int i = 0; (variant = shape->operation->candidate_at(i)); i++)
-        if (variant->features && is_worth_timing(variant, shape->format, n, allowed)) {
+        if (variant->features && !variant->only_for_blas &&
+            is_worth_timing(variant, shape->format, n, allowed)) {
             has_vector = true;
             has_native_vector |= variant->hold == QT_HOLD_NATIVE;
         }
     for (int i = 0; (variant = shape->operation->candidate_at(i)); i++) {
+        if (variant->only_for_blas && !(has_blas && qt_blas_takes(shape)))
+            continue;
         const bool needed = !(variant->hold == QT_HOLD_NATIVE ? has_native_vector : has_vector);
         if (is_worth_timing(variant, shape->format, n, allowed) && (variant->features || needed))
             qt_results_add(results, (struct qt_subject){.candidate = variant});
@@ -56,10 +59,9 @@ void qt_add_handoffs(struct qt_results *results, const struct qt_operation *oper
                                                         .peer = peer});
 }
 
-void qt_add_peak_probe(struct qt_results *results, const struct qt_operation *operation,
-                       uint32_t allowed) {
-    const struct qt_subject peak = {QT_KIND_PEAK, .operation = operation, .allowed = allowed};
-    qt_results_add(results, peak)->kept = true;
+void qt_add_peak_probe(struct qt_results *results, const struct qt_peak *peak, uint32_t allowed) {
+    const struct qt_subject probe = {QT_KIND_PEAK, .peak = peak, .allowed = allowed};
+    qt_results_add(results, probe)->kept = true;
 }
 
 // CPUs differ in which of these reads fastest.

@@ -37,10 +37,9 @@ struct qt_result *qt_results_find(const struct qt_results *results, struct qt_su
 
 // The variants that are worth timing for this shape and n.
 void qt_add_variants(struct qt_results *results, const struct qt_shape *shape, int n,
-                     uint32_t allowed);
+                     uint32_t allowed, bool has_blas);
 void qt_add_handoffs(struct qt_results *results, const struct qt_operation *operation, int peer);
-void qt_add_peak_probe(struct qt_results *results, const struct qt_operation *operation,
-                       uint32_t allowed);
+void qt_add_peak_probe(struct qt_results *results, const struct qt_peak *peak, uint32_t allowed);
 void qt_add_read_probes(struct qt_results *results);
 
 // The best figure of the probes of one kind, per second; 0 if there is none.

@@ -17,17 +17,19 @@ struct qt_trial {
     bool exhaustive; // the check covers every output, not a sample
 };
 
+#define QT_BLAS_PATH "BLAS" // the path of a handoff that ggml ran there
+
 enum qt_kind { QT_KIND_CANDIDATE, QT_KIND_PEAK, QT_KIND_READ };
 
 // What is timed: a candidate, or a probe of one of the machine's limits.
 struct qt_subject {
     enum qt_kind kind;
     const struct qt_candidate *candidate;
-    int peer;                             // a handoff: in which ggml
-    const struct qt_operation *operation; // the peak: whose arithmetic
-    uint32_t allowed;                     // the peak: the CPU features that it may use
-    int streams;                          // reading: places that each thread reads side by side
-    bool prefetch;                        // reading: each stream asks for its lines ahead of time
+    int peer; // a handoff: in which ggml
+    const struct qt_peak *peak;
+    uint32_t allowed; // the peak: the CPU features that it may use
+    int streams;      // reading: places that each thread reads side by side
+    bool prefetch;    // reading: each stream asks for its lines ahead of time
 };
 
 static inline bool qt_runs_in_ggml(const struct qt_subject *subject) {

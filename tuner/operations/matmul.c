@@ -28,7 +28,9 @@ static void list_targets(const struct qt_options *options, const struct qt_model
     for (int i = 0; !model && i < (given ? options->shape_count : (int)QT_COUNT(common_sizes));
          i++) {
         const struct qt_matrix_size size = given ? options->shapes[i] : common_sizes[i];
-        for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+        // Floats have another peak, and would distort the means over formats unless asked for.
+        const int formats = options->given & QT_FLAG_FORMAT ? QT_FORMAT_COUNT : QT_QUANTIZED_COUNT;
+        for (int format = 0; format < formats; format++) {
             const struct qt_format *f = &qt_formats[format];
             if (size.k % f->block == 0)
                 add((struct qt_target){qt_matmul_shape(format, size.m, size.k, 0),

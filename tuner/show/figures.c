@@ -127,7 +127,7 @@ static void draw_speed_keys(FILE *out, const struct view *view) {
 }
 
 void qt_draw_speed(FILE *out, const struct qt_report *report, const struct qt_entry *entry) {
-    const struct qt_operation *operation = entry->plan->shape.operation;
+    const struct qt_peak *arithmetic = qt_peak_of(&entry->plan->shape);
     struct view view = view_of(report, entry);
     // It is drawn at the measured thread count that is nearest to the entry's.
     for (const struct qt_race *race = view.first; race != view.end; race++)
@@ -137,7 +137,7 @@ void qt_draw_speed(FILE *out, const struct qt_report *report, const struct qt_en
     if (!ticks.count)
         return;
     struct qt_span span = span_of(&view);
-    const double peak = limit_of(report, qt_peak_limit(operation).text, view.threads) / GIGA;
+    const double peak = limit_of(report, qt_peak_limit(arithmetic).text, view.threads) / GIGA;
     const struct line roof = roof_of(&view, peak, &ticks, span.most);
     widen(&span, &roof);
 
@@ -153,7 +153,7 @@ void qt_draw_speed(FILE *out, const struct qt_report *report, const struct qt_en
         if (entry->ranges.at[i].choice.candidate != entry->ranges.at[i - 1].choice.candidate)
             qt_chart_marker(&chart, (double)entry->ranges.at[i].first_n - 0.5);
     qt_chart_line(&chart, roof.at, roof.count, "limit", NULL);
-    snprintf(text, sizeof text, "%s peak", operation->peak_name);
+    snprintf(text, sizeof text, "%s peak", arithmetic->name);
     if (roof.count && roof.at[roof.count - 1].y == peak)
         qt_chart_label(&chart, roof.at[roof.count - 1], text);
     draw_candidates(&chart, &view, false);
@@ -161,7 +161,7 @@ void qt_draw_speed(FILE *out, const struct qt_report *report, const struct qt_en
     qt_chart_end(&chart);
     fputs("<figcaption>", out);
     draw_speed_keys(out, &view);
-    snprintf(text, sizeof text, "memory bandwidth, then %s peak", operation->peak_name);
+    snprintf(text, sizeof text, "memory bandwidth, then %s peak", arithmetic->name);
     if (roof.count)
         qt_draw_key(out, "limit", text);
     fputs("</figcaption></figure>\n", out);

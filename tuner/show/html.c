@@ -88,9 +88,15 @@ static void put_facts(FILE *out, const struct qt_report *report) {
         putc('\n', out);
     }
     json_decref(facts);
+    json_t *shown = json_object(); // by name, as operations share them
     QT_EACH_OPERATION (operation)
-        put_limit(out, report, qt_peak_limit(operation).text, operation->peak_name, " peak",
-                  "GOP/s");
+        for (int format = 0; format < operation->format_count; format++) {
+            const struct qt_peak *peak = operation->peak_of(format);
+            if (!json_object_get(shown, peak->name))
+                put_limit(out, report, qt_peak_limit(peak).text, peak->name, " peak", "GOP/s");
+            json_object_set_new(shown, peak->name, json_true());
+        }
+    json_decref(shown);
     put_limit(out, report, QT_READ_LIMIT, "memory", "", "GB/s");
     fputs("</table>\n", out);
 }
@@ -130,6 +136,10 @@ static void put_entry(FILE *out, const struct qt_report *report, int index) {
     if (entry->refused.count) {
         fputs("<p>Where the budget refuses the pack:</p>\n", out);
         put_ranges(out, entry, &entry->refused);
+    }
+    if (entry->for_blas.count) {
+        fputs("<p>" QT_FOR_BLAS_HEADING "</p>\n", out);
+        put_ranges(out, entry, &entry->for_blas);
     }
 }
 

@@ -3,12 +3,26 @@
 #include <math.h>
 #include <stdlib.h>
 
+// What runs in place of BLAS, as a choice of its own. Its runner-up is the usual candidate.
+static struct qt_choice for_blas(const struct qt_plan *plan, const struct qt_choice *usual) {
+    const bool left = usual->leaves_to_blas;
+    struct qt_choice choice = *usual;
+    choice.candidate = left ? qt_handoff_of(plan->shape.operation, QT_HOLD_HOST) : usual->stand_in;
+    if (choice.candidate == usual->candidate)
+        return choice;
+    choice.seconds = left ? usual->host_seconds : usual->stand_in_seconds;
+    choice.runner_up = usual->candidate;
+    choice.runner_up_seconds = usual->seconds;
+    return choice.seconds ? choice : (struct qt_choice){.candidate = choice.candidate};
+}
+
 static struct qt_ranges find_ranges(struct qt_report *report, const struct qt_plan *plan,
-                                    bool has_pack, int threads) {
+                                    bool has_pack, bool blas, int threads) {
     struct qt_ranges ranges = {0};
     struct qt_range *range = NULL;
-    for (int64_t n = 1, last_n;; n = last_n + 1) {
-        const struct qt_choice choice = qt_plan_explain(plan, has_pack, n, threads, &last_n);
+    for (int64_t n = blas ? QT_LEAST_BLAS_BATCH : 1, last_n;; n = last_n + 1) {
+        const struct qt_choice usual = qt_plan_explain(plan, has_pack, n, threads, &last_n);
+        const struct qt_choice choice = blas ? for_blas(plan, &usual) : usual;
         if (!range || choice.candidate != range->choice.candidate ||
             choice.basis != range->choice.basis) {
             ranges.at = qt_need(reallocarray(ranges.at, ranges.count + 1, sizeof *range));
@@ -34,9 +48,11 @@ void qt_add_entries(struct qt_report *report, int threads) {
     for (const struct qt_planned *at = plans->at; at < plans->at + plans->count; at++) {
         struct qt_entry *entry = &report->entries[report->entry_count++];
         *entry = (struct qt_entry){at, at->plan, threads,
-                                   .ranges = find_ranges(report, at->plan, true, threads)};
+                                   .ranges = find_ranges(report, at->plan, true, false, threads)};
         if (at->plan->pack_bytes && at->packed_slices < at->slices)
-            entry->refused = find_ranges(report, at->plan, false, threads);
+            entry->refused = find_ranges(report, at->plan, false, false, threads);
+        if (qt_host_has_blas(report->harness) && qt_blas_takes(&at->plan->shape))
+            entry->for_blas = find_ranges(report, at->plan, true, true, threads);
     }
 }
 

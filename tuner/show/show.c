@@ -126,6 +126,7 @@ static int show_targets(const struct qt_options *options, struct qt_targets *tar
     for (int i = 0; i < report.entry_count; i++) {
         free(report.entries[i].ranges.at);
         free(report.entries[i].refused.at);
+        free(report.entries[i].for_blas.at);
     }
     free(report.entries);
     free(report.verdicts.at);

@@ -22,5 +22,9 @@ void qt_show_text(const struct qt_report *report) {
             qt_line("Where the budget refuses the pack:");
             print_ranges(entry, &entry->refused);
         }
+        if (entry->for_blas.count) {
+            qt_line(QT_FOR_BLAS_HEADING);
+            print_ranges(entry, &entry->for_blas);
+        }
     }
 }

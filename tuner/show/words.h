@@ -18,5 +18,8 @@ enum { QT_RANGE_COLUMNS = 8 };
 void qt_range_cells(const struct qt_entry *entry, const struct qt_range *range,
                     struct qt_words cells[QT_RANGE_COLUMNS]);
 
+#define QT_FOR_BLAS_HEADING                                                                        \
+    "Where llama.cpp would use BLAS (QTUNE_PRECISION=int8 allows the above):"
+
 // The facts at the head of a report: an array of [name, text] pairs, which the caller releases.
 json_t *qt_report_facts(const struct qt_report *report);

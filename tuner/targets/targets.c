@@ -57,13 +57,6 @@ void qt_targets_free(struct qt_targets *targets) {
     free(targets->at);
 }
 
-bool qt_targets_have(const struct qt_targets *targets, const struct qt_operation *operation) {
-    for (int i = 0; i < targets->count; i++)
-        if (targets->at[i].shape.operation == operation)
-            return true;
-    return false;
-}
-
 const char *qt_targets_why_none(const struct qt_targets *targets) {
     return targets->model.group_count ? "it has nothing that --format and --operation select"
                                       : qt_model_why_empty(&targets->model);

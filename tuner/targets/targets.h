@@ -16,7 +16,6 @@ struct qt_targets {
 int qt_targets_read(const struct qt_options *options, int last_stage, struct qt_targets *targets);
 void qt_targets_free(struct qt_targets *targets);
 
-bool qt_targets_have(const struct qt_targets *targets, const struct qt_operation *operation);
 const char *qt_targets_why_none(const struct qt_targets *targets);
 
 static inline double qt_work_per_token(const struct qt_target *target) {

@@ -53,7 +53,7 @@ struct qt_results qt_candidates_of(const struct qt_tuning_db *db, const struct q
     const struct qt_harness *harness = db->harness;
     const struct qt_shape *shape = &c->target->shape;
     struct qt_results all = {0}, results = {0};
-    qt_add_variants(&all, shape, c->n, harness->settings.allowed);
+    qt_add_variants(&all, shape, c->n, harness->settings.allowed, qt_host_has_blas(harness));
     // The host's other path may turn out to be its plain one, so it needs that one to work.
     if (qt_peer_runs(harness, harness->host, shape) &&
         !has_failed(db, qt_handoff_of(shape->operation, QT_HOLD_NATIVE), shape->format))
@@ -90,6 +90,13 @@ static struct qt_db_name name_of(const struct qt_machine *machine) {
     return (struct qt_db_name){machine->key, machine->name, machine->identity};
 }
 
+static bool host_used_blas(const struct qt_results *results) {
+    for (int i = 0; i < results->count; i++)
+        if (!strcmp(results->at[i].path, QT_BLAS_PATH))
+            return true;
+    return false;
+}
+
 bool qt_store_race(struct qt_tuning_db *db, const struct qt_case *c,
                    const struct qt_results *results) {
     const struct qt_harness *harness = db->harness;
@@ -97,13 +104,17 @@ bool qt_store_race(struct qt_tuning_db *db, const struct qt_case *c,
     const struct qt_db_name machine = name_of(&harness->machine);
     struct qt_db_name host = {0};
     struct qt_db_time *times = qt_need(calloc(results->count + 1, sizeof *times));
+    int count = 0;
     for (int i = 0; i < results->count; i++) {
         const struct qt_result *result = &results->at[i];
         const struct qt_candidate *candidate = result->subject.candidate;
+        if (candidate->only_for_blas && !*result->failure && !host_used_blas(results))
+            continue; // ggml repacks this weight, and the planner takes such a time for a sign of
+                      // BLAS
         const struct qt_peer_info *peer = &harness->peers[result->subject.peer].info;
         if (candidate->is_handoff)
             host = (struct qt_db_name){peer->id, .name = peer->name};
-        times[i] = (struct qt_db_time){
+        times[count++] = (struct qt_db_time){
             candidate->name,       candidate->is_handoff ? peer->id : candidate->revision,
             result->seconds,       result->spread,
             result->samples,       *result->failure ? result->failure : NULL,
@@ -125,7 +136,7 @@ bool qt_store_race(struct qt_tuning_db *db, const struct qt_case *c,
                               .measured_at = qt_db_now(),
                               .busy = qt_disturbed_share(results),
                               .times = times,
-                              .time_count = results->count};
+                              .time_count = count};
     qt_record_case(shape, c->n, &race);
     const bool ok =
         !results->count || qt_db_store_race(db->db, &race, &machine, host.id ? &host : NULL);

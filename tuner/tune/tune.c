@@ -15,6 +15,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { DEFAULT_SECONDS = 120, LEAST_SECONDS_TO_RUN_A_MODEL = 10 };
 // Without --budget, races are paced to be done after these seconds.
@@ -141,16 +142,14 @@ static double read_clock(void *context) {
     return qt_now();
 }
 
-// Measures the operation's peak or, without one, the read bandwidth.
-static enum qt_outcome measure_limit(struct tuning *t, const struct qt_operation *operation,
-                                     int threads) {
-    const struct qt_label name =
-        operation ? qt_peak_limit(operation) : (struct qt_label){QT_READ_LIMIT};
+// Measures a peak or, without one, the read bandwidth.
+static enum qt_outcome measure_limit(struct tuning *t, const struct qt_peak *peak, int threads) {
+    const struct qt_label name = peak ? qt_peak_limit(peak) : (struct qt_label){QT_READ_LIMIT};
     if (!t->options->own[QT_TUNE_FORCE] && qt_has_limit(&t->db, name.text, threads))
         return QT_OUTCOME_DONE;
     struct qt_results probes = {0};
-    if (operation)
-        qt_add_peak_probe(&probes, operation, qt_cpu_features());
+    if (peak)
+        qt_add_peak_probe(&probes, peak, qt_cpu_features());
     else
         qt_add_read_probes(&probes);
     const struct qt_trial trial = {.rotation_bytes = 4 * t->sampling.rotation_bytes,
@@ -163,6 +162,14 @@ static enum qt_outcome measure_limit(struct tuning *t, const struct qt_operation
     return outcome;
 }
 
+static bool is_first_with_its_peak(const struct qt_targets *targets, int index) {
+    const char *name = qt_peak_of(&targets->at[index].shape)->name;
+    int first = 0;
+    while (strcmp(qt_peak_of(&targets->at[first].shape)->name, name) != 0)
+        first++;
+    return first == index;
+}
+
 // Limits only draw lines in reports, so a short budget is not spent on them. Nor does an
 // unoptimized build store any: its loops would not reach them.
 static enum qt_outcome measure_limits(struct tuning *t) {
@@ -172,9 +179,10 @@ static enum qt_outcome measure_limits(struct tuning *t) {
                     t->harness->deadline - t->start >= SHARE_OF_BUDGET * LIMIT_SECONDS * (i + 1);
          i++) {
         outcome = measure_limit(t, NULL, t->threads[i]);
-        QT_EACH_OPERATION (operation)
-            if (outcome == QT_OUTCOME_DONE && qt_targets_have(t->targets, operation))
-                outcome = measure_limit(t, operation, t->threads[i]);
+        for (int target = 0; target < t->targets->count && outcome == QT_OUTCOME_DONE; target++)
+            if (is_first_with_its_peak(t->targets, target))
+                outcome =
+                    measure_limit(t, qt_peak_of(&t->targets->at[target].shape), t->threads[i]);
     }
     qt_worker_stop(&t->harness->own); // and with it the probe's memory
     return outcome;

@@ -101,6 +101,12 @@ static void run(const struct qt_candidate *variant, const struct qt_operands *op
 }
 
 // The numbers of heads weigh most, as their ratio decides between the families of variants.
+static const struct qt_peak *peak_of(int format) {
+    static const struct qt_peak peak = {"fp32", qt_attention_peak_loop};
+    (void)format;
+    return &peak;
+}
+
 const struct qt_operation qt_attention_operation = {
     .name = "attention",
     .format_count = QT_ATTENTION_FORMAT_COUNT,
@@ -113,8 +119,7 @@ const struct qt_operation qt_attention_operation = {
     .flaw = flaw,
     .label = label,
     .multiply_adds = multiply_adds,
-    .peak_name = "fp32",
-    .peak_loop = qt_attention_peak_loop,
+    .peak_of = peak_of,
     .candidate_at = qt_attention_candidate_at,
     .default_variant = qt_attention_default_variant,
     .stored_bytes = qt_attention_stored_bytes,

@@ -4,9 +4,10 @@
 #include "variants/matmul/listing.h"
 
 static const struct qt_matmul_default last_resort[] = {
-    {QT_HANDOFF_VECDOT, QT_NATIVE, 0, 0},        {"rowdot/portable/1x4", QT_NATIVE, 0, 4},
-    {"standard/portable/16x4", QT_NATIVE, 0, 0}, {"gemv/portable/16x4", QT_PACKED, 0, 4},
-    {"standard/portable/16x4", QT_PACKED, 0, 0}, {0},
+    {QT_HANDOFF_VECDOT, QT_NATIVE, 0, 0},         {"rowdot/portable/1x4", QT_NATIVE, 0, 4},
+    {"standard/portable/16x4", QT_NATIVE, 0, 0},  {"gemv/portable/16x4", QT_PACKED, 0, 4},
+    {"standard/portable/16x4", QT_PACKED, 0, 0},  {"float-gemv/portable/16x1", QT_NATIVE, 0, 2},
+    {"float/portable/16x3k512", QT_NATIVE, 0, 0}, {0},
 };
 
 static bool covers(const struct qt_matmul_default *row, enum qt_format_id format) {
@@ -16,7 +17,8 @@ static bool covers(const struct qt_matmul_default *row, enum qt_format_id format
 const struct qt_matmul_variant *qt_matmul_default_variant(enum qt_format_id format,
                                                           enum qt_layout layout, int64_t n,
                                                           uint32_t allowed, bool has_host) {
-    const struct qt_matmul_default *const tables[] = {qt_matmul_defaults, last_resort};
+    const struct qt_matmul_default *const tables[] = {
+        qt_formats[format].is_float ? qt_float_defaults : qt_matmul_defaults, last_resort};
     for (size_t t = 0; t < QT_COUNT(tables); t++) {
         for (const struct qt_matmul_default *row = tables[t]; row->name; row++) {
             if (row->layout != layout || !covers(row, format) ||

@@ -22,6 +22,7 @@ struct qt_matmul_listing {
     int depth, stack, min_columns, max_columns;
     uint32_t outdone_by;
     qt_matmul_run_fn *run; // for a kernel that needs more around it than the driver; else NULL
+    bool precise, only_for_blas;
 };
 
 // The first row that fits the format, the layout and n, and whose variant applies, is the default.
@@ -38,6 +39,11 @@ struct qt_matmul_default {
 // without a host.
 extern const struct qt_matmul_listing qt_matmul_listings[];
 extern const struct qt_matmul_default qt_matmul_defaults[];
+
+// The same for the kernels that multiply in floating point, and for the float formats. Only these
+// listings are asked about a float format.
+extern const struct qt_matmul_listing qt_float_listings[];
+extern const struct qt_matmul_default qt_float_defaults[];
 
 // The variant that a listing became for this layout and format, or NULL if none applies.
 const struct qt_matmul_variant *qt_matmul_variant_listed(const char *listing, enum qt_layout layout,

@@ -81,7 +81,7 @@ struct qt_expected qt_matmul_expected(const struct qt_operands *operands, int64_
                                       int64_t column) {
     const enum qt_format_id format = operands->shape.format;
     const int64_t k = operands->shape.sizes[QT_K];
-    return qt_matmul_reference(format,
-                               (const uint8_t *)operands->stored + row * qt_row_bytes(format, k),
-                               (const float *)operands->input + column * k, k);
+    return (operands->precise ? qt_precise_reference : qt_matmul_reference)(
+        format, (const uint8_t *)operands->stored + row * qt_row_bytes(format, k),
+        (const float *)operands->input + column * k, k);
 }

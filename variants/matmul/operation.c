@@ -45,6 +45,17 @@ static double token_share(const struct qt_shape *shape) {
     return shape->sizes[QT_EXPERTS] ? 1.0 / 16 : 1;
 }
 
+static bool blas_takes(const struct qt_shape *shape) {
+    return !shape->sizes[QT_EXPERTS];
+}
+
+static const struct qt_peak *peak_of(int format) {
+    static const struct qt_peak int8 = {"int8", qt_matmul_peak_loop},
+                                bf16 = {"bf16", qt_bf16_peak_loop},
+                                fp32 = {"fp32", qt_fp32_peak_loop};
+    return !qt_formats[format].is_float ? &int8 : format == QT_BF16 ? &bf16 : &fp32;
+}
+
 static struct qt_candidate handoffs[] = {
     {QT_HANDOFF_VECDOT, .is_handoff = true, .hold = QT_HOLD_NATIVE},
     {QT_HANDOFF_HOST, .is_handoff = true, .hold = QT_HOLD_HOST},
@@ -86,7 +97,8 @@ static int list_checks(int format, struct qt_check *checks) {
     const struct qt_check all[] = {
         {qt_matmul_shape(format, 70, 2304, 0), .n = 1, .threads = 2},
         {qt_matmul_shape(format, 19, 2304, 0), .n = 7, .threads = 3},
-        {qt_matmul_shape(format, 37, 3 * qt_formats[format].block, 0), .n = 35, .threads = 1},
+        {qt_matmul_shape(format, 37, 3 * QT_MAX(qt_formats[format].block, 15), 0), .n = 35,
+         .threads = 1},
         {qt_matmul_shape(format, 17, 256, 3), .n = 3, .threads = 2},
         {qt_matmul_shape(format, 5, 256, 0), .n = 256, .threads = 1, .one_hot = true},
     };
@@ -128,8 +140,8 @@ const struct qt_operation qt_matmul_operation = {
     .label = label,
     .multiply_adds = multiply_adds,
     .token_share = token_share,
-    .peak_name = "int8",
-    .peak_loop = qt_matmul_peak_loop,
+    .blas_takes = blas_takes,
+    .peak_of = peak_of,
     .candidate_at = candidate_at,
     .default_variant = default_variant,
     .default_hold = default_hold,

@@ -1,10 +1,40 @@
 #include "variants/matmul/reference.h"
 
+#include "kernels/bytes.h"
+
 #include <math.h>
+
+float qt_round_to_bf16(float x) {
+    const uint32_t bits = qt_load32(&x);
+    return isnan(x) ? x : qt_float_from_bits((bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000);
+}
+
+static struct qt_expected float_product(enum qt_format_id format, const uint8_t *row,
+                                        const float *x, int64_t k, bool as_bf16) {
+    double sum = 0, size = 0;
+    for (int64_t start = 0; start < k; start += QT_SUPERBLOCK) {
+        const int count = (int)QT_MIN(k - start, QT_SUPERBLOCK);
+        float weights[QT_SUPERBLOCK];
+        qt_dequantize(format, row + qt_row_bytes(format, start), count, weights);
+        for (int i = 0; i < count; i++) {
+            const double activation = as_bf16 ? qt_round_to_bf16(x[start + i]) : x[start + i];
+            sum += weights[i] * activation;
+            size += fabs(weights[i] * activation);
+        }
+    }
+    return (struct qt_expected){sum, ((double)k + 8) * 0x1p-24 * size};
+}
+
+struct qt_expected qt_precise_reference(enum qt_format_id format, const void *row, const float *x,
+                                        int64_t k) {
+    return float_product(format, row, x, k, false);
+}
 
 struct qt_expected qt_matmul_reference(enum qt_format_id format, const void *row, const float *x,
                                        int64_t k) {
     const struct qt_format *f = &qt_formats[format];
+    if (f->is_float)
+        return float_product(format, row, x, k, format == QT_BF16);
     double sum = 0, size = 0;
     for (int64_t start = 0; start < k; start += QT_SUPERBLOCK) {
         const int weights = (int)QT_MIN(k - start, QT_SUPERBLOCK);

@@ -4,9 +4,17 @@
 #include "variants/matmul/variant.h"
 #include "variants/random/random.h"
 
-// One output, as the float64 product of a native row and the quantized activations.
+// One output, as the float64 product of a native row and activations that are rounded as ggml's CPU
+// backend rounds them: to int8 for a quantized format, to BF16 for BF16, and otherwise not at all.
 struct qt_expected qt_matmul_reference(enum qt_format_id format, const void *row, const float *x,
                                        int64_t k);
+
+// The same for a precise variant, which rounds no activation.
+struct qt_expected qt_precise_reference(enum qt_format_id format, const void *row, const float *x,
+                                        int64_t k);
+
+// To nearest, ties to even.
+float qt_round_to_bf16(float x);
 
 struct qt_mismatch {
     int64_t row, column;

@@ -3,9 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "kernels/floats/kernels.h"
 #include "kernels/portable/portable.h"
 #include "variants/matmul/driver.h"
-#include "variants/matmul/listing.h"
+#include "variants/matmul/floats/blocking.h"
 
 enum { MAX_VARIANTS = 256 };
 
@@ -16,6 +17,14 @@ static const struct qt_matmul_listing portable[] = {
      QT_COLUMNS(0, 4)},
     {"rowdot/portable/1x4", 0, QT_KERNEL(qt_portable_rowdot), QT_BIT(QT_NATIVE), 0, 1,
      QT_COLUMNS(0, 4)},
+    {0},
+};
+
+static const struct qt_matmul_listing portable_floats[] = {
+    {"float-gemv/portable/16x1", 0, QT_KERNEL(qt_float_gemv_portable_16x1), FLOAT_GEMV(0, 2)},
+    {"float/portable/16x3k512", 0, QT_KERNEL(qt_float_portable), FLOAT_PANELS(512, 4)},
+    {"precise/portable/16x3k512", 0, QT_KERNEL(qt_precise_portable),
+     PRECISE(QT_PACKED_OR_NATIVE, 512, 4)},
     {0},
 };
 
@@ -36,11 +45,13 @@ static void set_revision(struct qt_matmul_variant *v, const struct qt_matmul_lis
 enum selection { ALL_FORMATS, WITHOUT_GRIDS, ONLY_GRIDS };
 
 static void add(const struct qt_matmul_listing *listing, enum qt_layout layout,
-                enum selection selection) {
+                enum selection selection, int formats) {
     if (variant_count == MAX_VARIANTS)
         return; // the registry's test fails on a listing that is missing
     struct qt_matmul_variant *v = &variants[variant_count];
     *v = (struct qt_matmul_variant){.candidate = {.hold = (enum qt_hold)layout,
+                                                  .precise = listing->precise,
+                                                  .only_for_blas = listing->only_for_blas,
                                                   .features = listing->features,
                                                   .min_n = listing->min_columns,
                                                   .max_n = listing->max_columns,
@@ -54,7 +65,7 @@ static void add(const struct qt_matmul_listing *listing, enum qt_layout layout,
                    qt_hold_name(v->candidate.hold));
     set_revision(v, listing);
     bool takes_any = false;
-    for (int id = 0; id < QT_FORMAT_COUNT; id++) {
+    for (int id = 0; id < formats; id++) {
         const struct qt_format *format = &qt_formats[id];
         if (selection == ALL_FORMATS || format->grid == (selection == ONLY_GRIDS))
             takes_any |= v->candidate.formats[id] = listing->lookup(format, &v->kernels[id]);
@@ -63,7 +74,8 @@ static void add(const struct qt_matmul_listing *listing, enum qt_layout layout,
         listing_names[variant_count++] = listing->name;
 }
 
-static void add_all(const struct qt_matmul_listing *listing) {
+// Offers the listings the first `formats` formats.
+static void add_all(const struct qt_matmul_listing *listing, int formats) {
     const uint32_t features = qt_cpu_features();
     for (; listing->name; listing++) {
         if (listing->features & ~features)
@@ -72,16 +84,18 @@ static void add_all(const struct qt_matmul_listing *listing) {
         for (int layout = 0; layout < QT_LAYOUT_COUNT; layout++) {
             if (!(listing->layouts & QT_BIT(layout)))
                 continue;
-            add(listing, layout, gemv ? WITHOUT_GRIDS : ALL_FORMATS);
+            add(listing, layout, gemv ? WITHOUT_GRIDS : ALL_FORMATS, formats);
             if (gemv)
-                add(listing, layout, ONLY_GRIDS);
+                add(listing, layout, ONLY_GRIDS, formats);
         }
     }
 }
 
 static void build(void) {
-    add_all(qt_matmul_listings);
-    add_all(portable);
+    add_all(qt_matmul_listings, QT_QUANTIZED_COUNT);
+    add_all(portable, QT_QUANTIZED_COUNT);
+    add_all(qt_float_listings, QT_FORMAT_COUNT);
+    add_all(portable_floats, QT_FORMAT_COUNT);
 }
 
 int qt_matmul_variant_count(void) {

@@ -1,4 +1,4 @@
-// The matrix product of quantized weights and float activations, and the registry of its variants.
+// The matrix product of weights and float activations, and the registry of its variants.
 #pragma once
 
 #include "kernels/cpu.h"
@@ -14,6 +14,14 @@ extern const struct qt_operation qt_matmul_operation;
 enum { QT_M, QT_K, QT_EXPERTS };
 
 enum { QT_MAX_DEPTH = 1 << 24 }; // the largest k
+
+// The hook and the tuner pass over a float matrix that is smaller than this either way. It would
+// leave most of a tile empty, and is too small a part of a model to matter.
+enum { QT_LEAST_FLOAT_SIZE = 32 };
+
+static inline bool qt_matmul_passes_over(enum qt_format_id format, int64_t m, int64_t k) {
+    return qt_formats[format].is_float && QT_MIN(m, k) < QT_LEAST_FLOAT_SIZE;
+}
 
 static inline struct qt_shape qt_matmul_shape(enum qt_format_id format, int64_t m, int64_t k,
                                               int64_t experts) {

@@ -18,6 +18,11 @@ static bool is_plausible(float scale) {
 }
 
 static bool has_plausible_scales(const struct qt_format *f, const uint8_t *bytes) {
+    if (f->is_float) {
+        float weight;
+        qt_dequantize(f->id, bytes, 1, &weight);
+        return is_plausible(weight);
+    }
     struct qt_block block;
     qt_decode(f->id, bytes, f->block, &block);
     return is_plausible(qt_scale_to_float(f, block.scale[0])) &&

@@ -2,11 +2,13 @@
 // one graph to the next but the table of weights.
 #include "dispatch/ggml/graph/graph.h"
 
+#include "dispatch/ggml/graph/blas.h"
 #include "dispatch/ggml/graph/census.h"
 #include "dispatch/ggml/graph/record.h"
 #include "dispatch/ggml/graph/swapping.h"
 #include "dispatch/ggml/graph/weights.h"
 #include "dispatch/ggml/process/process.h"
+#include "kernels/format.h"
 
 // A callback may compute a graph of its own, and ggml's entry points may call one another.
 static _Thread_local struct qt_swap *current;
@@ -46,7 +48,8 @@ static bool is_on_cpu(const struct qt_swap *swap, struct ggml_tensor *tensor) {
 
 // Returns whether the graph writes to a quantized weight, whose pack is then dropped.
 static bool drops_pack(struct qt_host *host, const struct ggml_tensor *tensor) {
-    if (tensor->type == host->f32 || qt_host_format(host, tensor->type) < 0)
+    const int format = tensor->type == host->f32 ? QT_F32 : qt_host_format(host, tensor->type);
+    if (format < 0 || qt_formats[format].is_float)
         return false;
     const struct ggml_backend_buffer *buffer = qt_weight_buffer(host, tensor);
     if (!buffer || !qt_writes(host, tensor))
@@ -98,6 +101,12 @@ static void choose(struct qt_swap *swap, struct ggml_backend_device *cpu, struct
         return;
     }
     task->variant = qt_plan_lookup(plan, weight && weight->pack, node->n, task->run->threads);
+    if (weight && qt_stock_uses_blas(swap->host, swap->backends.blas, node)) {
+        const struct qt_choice choice =
+            qt_plan_explain(plan, weight->pack, node->n, task->run->threads, NULL);
+        if (choice.stand_in && choice.stand_in != choice.candidate)
+            task->variant = choice.stand_in->is_handoff ? NULL : choice.stand_in;
+    }
     if (weight && qt_process_settings()->log >= 2)
         qt_weights_log_choice(task, task->run->threads);
     if (!task->variant) {
@@ -127,7 +136,7 @@ static bool has_same_inputs(const struct qt_host *host, struct ggml_tensor **nod
     return true;
 }
 
-// Where ggml would not have repacked the weight, the time of handoff/host is that of BLAS.
+// Where stock would have repacked the weight, BLAS is no rival: it was not even timed.
 static bool beats_blas(struct qt_swap *swap, const struct qt_node *node) {
     struct qt_host *host = swap->host;
     struct ggml_backend *cpu = swap->backends.cpu;
@@ -136,13 +145,9 @@ static bool beats_blas(struct qt_swap *swap, const struct qt_node *node) {
         return false;
     const struct qt_choice choice =
         qt_plan_explain(plan, true, node->n, qt_expected_threads(cpu), NULL);
-    if (choice.basis == QT_BASIS_FORCED)
-        return true;
-    if (choice.basis == QT_BASIS_DEFAULT)
-        return !choice.candidate->is_handoff;
-    const bool blas_was_timed =
-        choice.host_seconds > 0 && !host->kept_from_repacking[node->tensor->src[0]->type];
-    return !blas_was_timed || choice.seconds <= choice.host_seconds;
+    if (qt_is_repackable(host, node))
+        return choice.basis != QT_BASIS_DEFAULT || !choice.candidate->is_handoff;
+    return choice.stand_in && !choice.leaves_to_blas;
 }
 
 // BLAS reads the original of a weight whose prompts are left to it.
@@ -151,9 +156,8 @@ static bool others_read(void *context, const struct qt_node *node) {
     const struct qt_backends *backends = &swap->backends;
     struct qt_node prompt = *node;
     prompt.n = QT_PROMPT_TOKENS;
-    const bool is_dense = qt_token_share(&node->shape) == 1; // BLAS takes no experts
     return backends->has_others || backends->has_callback ||
-           (backends->blas && is_dense && !beats_blas(swap, &prompt));
+           (backends->blas && qt_blas_takes(&node->shape) && !beats_blas(swap, &prompt));
 }
 
 void qt_swap_to_compute(struct qt_swap *swap, struct qt_host *host, struct qt_backends backends,

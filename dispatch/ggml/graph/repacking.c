@@ -1,5 +1,6 @@
 #include "dispatch/ggml/graph/repacking.h"
 
+#include "dispatch/ggml/graph/blas.h"
 #include "dispatch/ggml/graph/weights.h"
 #include "dispatch/ggml/host/devices.h"
 #include "dispatch/ggml/host/names.h"
@@ -116,7 +117,7 @@ bool qt_refuses_repacking(const struct qt_caller *caller, struct ggml_backend_de
     struct qt_forecast_weight *forecast = forecast_for(host->planner, weight->name, &node, plan);
     if (!forecast || is_better_repacked(forecast))
         return false;
-    host->kept_from_repacking[weight->type] = true;
+    qt_note_repackable(host, &node);
     return true;
 }
 

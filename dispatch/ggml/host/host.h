@@ -23,7 +23,7 @@ struct qt_host {
     struct qt_planner *_Atomic planner;
     // What has been found out about each type and op, in the terms of the files that ask.
     _Atomic uint8_t formats[QT_TYPE_IDS], adapters[QT_OP_IDS];
-    atomic_bool kept_from_repacking[QT_TYPE_IDS];
+    _Atomic uint64_t repackable[256]; // shapes of weights
 };
 
 // Probes the host on first use. False for a ggml that the hook does not know.
