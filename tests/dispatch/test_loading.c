@@ -73,11 +73,30 @@ static void global_ggml(void) {
     load_plugin(RTLD_GLOBAL)(true);
 }
 
+// As with GGML_BACKEND_DL, the CPU backend is in no scope but its own. It ends a plan's computation
+// with a tail call, which then seems to come from here.
+static void local_cpu_backend(void) {
+    void *base = load(QT_GGML_BASE, RTLD_GLOBAL), *plugin = load(QT_PLUGIN, RTLD_LOCAL);
+    load_plugin(RTLD_LOCAL)(true);
+    struct ggml_backend *(*start)(void) = dlsym(plugin, "ggml_backend_cpu_init");
+    void *(*new_plan)(void *, void *) = dlsym(base, "ggml_backend_graph_plan_create");
+    int (*compute)(void *, void *) = dlsym(base, "ggml_backend_graph_plan_compute");
+    const struct qt_ggml ggml = {.init = dlsym(base, "ggml_init"),
+                                 .new_graph_custom = dlsym(base, "ggml_new_graph_custom")};
+    static void *volatile held[3]; // so that a leak checker finds them
+    held[0] = ggml.init((struct ggml_init_params){.mem_size = 1 << 16});
+    held[1] = start();
+    held[2] = new_plan(held[1], ggml.new_graph_custom(held[0], 1, false));
+    REQUIRE(compute(held[1], held[2]) == 0);
+}
+
 static void finds_a_ggml_that_is_loaded_later(void **state) {
     (void)state;
     RUN(local_ggml, AS_USUAL);
     assert_int_equal(counted("taken"), 1);
     RUN(global_ggml, AS_USUAL);
+    assert_int_equal(counted("taken"), 1);
+    RUN(local_cpu_backend, AS_USUAL);
     assert_int_equal(counted("taken"), 1);
 }
 

@@ -69,12 +69,15 @@ def spelled_for(folder: Path, options: str) -> str:
 
 
 @contextmanager
-def serving(launch: Launch, folder: Path, model: Path, *options: str | Path) -> Iterator[Server]:
+def serving(
+    launch: Launch, folder: Path, model: Path | None, *options: str | Path
+) -> Iterator[Server]:
     """Starts the llama-server in `folder`. It must end well on SIGTERM."""
     with tempfile.TemporaryDirectory() as private:
         server = Server(f"{private}/llama.sock")
         usual = ["--host", server.address, "--ctx-size", "1024", "--threads", "2"]
-        process = launch.start([folder / "llama-server", "--model", model, *usual, *options])
+        named = ["--model", model] if model else []  # without one, it is a router
+        process = launch.start([folder / "llama-server", *named, *usual, *options])
         try:
             server.pid = process.pid
             launch.wait_until(process, server.is_ready)

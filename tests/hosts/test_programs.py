@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import gguf
+import numpy as np
 import pytest
 from agreement import vectors_agree
 from launch import PACKED, QTUNE, Launch
@@ -44,7 +45,9 @@ def test_imatrix(programs, make_model, stock, hooked, tmp_path):
     ours, theirs = matrices
     assert ours.keys() == theirs.keys()
     assert {"blk.0.attn_q.weight.in_sum2", "blk.1.ffn_up_exps.weight.in_sum2"} <= ours.keys()
-    assert all(vectors_agree(ours[name], theirs[name]) for name in ours)
+    for name in ours:  # a newer one writes NaN for a statistic that the first layer lacks
+        known = ~np.isnan(theirs[name])
+        assert vectors_agree(*(np.where(known, data[name], 0) for data in (ours, theirs))), name
 
 
 @pytest.mark.parametrize("blas_wins", [False, True])

@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import tempfile
 from contextlib import closing
 from pathlib import Path
 
@@ -71,16 +72,29 @@ def test_tuned_stale_and_upgraded(native_programs, make_model, tmp_path):
     assert stale["tuning"]["stale"] and "tune again" in stale["problems"][0]
 
 
-def test_each_of_several_processes(native_programs, make_model, hooked):
-    """As under llama-server's router: one is told from another, also in QTUNE_STATS."""
+def test_the_children_of_a_router(native_programs, make_model, hooked, tmp_path):
+    models = make_model(layers=1), make_model(layers=2)
     hooked.variables["QTUNE_STATS"] = str(hooked.folder / "stats-%p.json")
-    bench = '"$0" --threads 1 --repetitions 1 --no-warmup --n-prompt 0 --model "$1" --n-gen'
-    script = f"{bench} 2 && {bench} 4"
-    hooked.run("sh", "-c", script, native_programs / "llama-bench", make_model())
-    few, many = sorted(
-        json.loads(path.read_text())["taken"] for path in hooked.folder.glob("stats-*")
-    )
-    assert many == 2 * few > 0
+    hooked.variables["LLAMA_CACHE"] = hooked.variables["HF_HOME"] = str(hooked.folder)
+    with serving(hooked, native_programs, None, "--models-dir", tmp_path, "--offline") as router:
+        assert not status_of(router.pid)["healthy"]
+        for model in models:
+            router.complete(model=model.stem)
+        children = status_of(router.pid)["processes"]
+    assert sorted(child["models"] for child in children) == [[str(model)] for model in models]
+    for child in children:
+        stats = json.loads((hooked.folder / f"stats-{child['pid']}.json").read_text())
+        assert stats["taken"] == child["operations"]["matmul"]["taken"] > 0
+
+
+def test_another_users_process():
+    """Root asks as nobody about this process, and anyone else about the first."""
+    is_root = os.getuid() == 0
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        command = [shutil.copy(QTUNE, folder), "status", str(os.getpid() if is_root else 1)]
+        done = subprocess.run(command, user=65534 if is_root else None, capture_output=True)
+    assert done.returncode == 1 and not done.stdout and b"as its owner or as root" in done.stderr
 
 
 def test_processes_that_cannot_answer():

@@ -9,7 +9,6 @@
 #include "tuner/gguf/error.h"
 #include "tuner/gguf/roles.h"
 #include "tuner/gguf/sizes.h"
-#include "tuner/host/ollama.h"
 #include "variants/matmul/variant.h"
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -153,18 +152,6 @@ static int compare_left(const void *left, const void *right) {
                ?: COMPARE(a->type_id, b->type_id) ?: strcmp(a->type_name, b->type_name);
 }
 
-static bool read_shards(struct qt_gguf_shards *shards, const char *path,
-                        struct qt_model_error *error) {
-    char blob[PATH_MAX];
-    struct qt_error why;
-    if (!qt_may_name_ollama_model(path))
-        return qt_gguf_read_shards(shards, path, error);
-    if (qt_ollama_model(path, blob, &why))
-        return qt_gguf_read_shards(shards, blob, error);
-    snprintf(error->text, sizeof error->text, "%s", why.text);
-    return false;
-}
-
 bool qt_model_read(struct qt_model *model, const char *const *paths, int path_count,
                    struct qt_model_error *error) {
     *model = (struct qt_model){.groups = malloc(QT_GGUF_MAX_SHAPES * sizeof *model->groups),
@@ -174,8 +161,9 @@ bool qt_model_read(struct qt_model *model, const char *const *paths, int path_co
     if (!ok)
         qt_gguf_fail_errno(error, "reading a model");
     for (int i = 0; ok && i < path_count; i++) {
-        struct qt_gguf_shards shards = {0};
-        ok = read_shards(&shards, paths[i], error) && qt_gguf_settle_sizes(&shards, error) &&
+        struct qt_gguf_shards shards;
+        ok = qt_gguf_read_shards(&shards, paths[i], error) &&
+             qt_gguf_settle_sizes(&shards, error) &&
              (is_repeated(seen, i, &shards.headers[0]) || add_shards(model, &shards, error));
         qt_gguf_free_shards(&shards);
     }

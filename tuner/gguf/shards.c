@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "tuner/gguf/error.h"
+#include "tuner/host/ollama.h"
 
 // llama-gguf-split ends a file's name with the shard's number, from 1, and the number of shards.
 #define SUFFIX "-%05" PRIu64 "-of-%05" PRIu64 ".gguf"
@@ -97,6 +98,15 @@ static bool make_room(struct qt_gguf_shards *shards, struct qt_gguf_header *give
 bool qt_gguf_read_shards(struct qt_gguf_shards *shards, const char *path,
                          struct qt_model_error *error) {
     *shards = (struct qt_gguf_shards){0};
+    char blob[PATH_MAX];
+    struct qt_error why;
+    if (qt_may_name_ollama_model(path)) {
+        if (!qt_ollama_model(path, blob, &why)) {
+            snprintf(error->text, sizeof error->text, "%s", why.text);
+            return false;
+        }
+        path = blob;
+    }
     struct qt_gguf_header given;
     if (!qt_gguf_read_header(&given, path, QT_GGUF_MAX_TENSORS, error) ||
         !make_room(shards, &given, error)) {

@@ -8,7 +8,8 @@ struct qt_gguf_shards {
     size_t count;
 };
 
-// Free the shards whether or not this succeeds.
+// `path` may be the name of a model in Ollama's store. Free the shards whether or not this
+// succeeds.
 bool qt_gguf_read_shards(struct qt_gguf_shards *shards, const char *path,
                          struct qt_model_error *error);
 void qt_gguf_free_shards(struct qt_gguf_shards *shards);

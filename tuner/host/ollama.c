@@ -31,9 +31,11 @@ bool qt_may_name_ollama_model(const char *name) {
 
 // A manifest lies at REGISTRY/NAMESPACE/MODEL/TAG. Names match in any letter case.
 static void manifest_pattern(const char *name, char *pattern) {
-    static const char *const implied[] = {"*/library/", "*/", ""};
+    const int slashes = count_slashes(name);
     const char *colon = strchr(basename(name), ':');
-    pattern = stpcpy(stpcpy(pattern, "manifests/"), implied[count_slashes(name)]);
+    pattern = stpcpy(stpcpy(pattern, "manifests/"), slashes == 0   ? "*/library/"
+                                                    : slashes == 1 ? "*/"
+                                                                   : "");
     for (const char *at = name; *at; at++)
         pattern += isalpha((unsigned char)*at)
                        ? sprintf(pattern, "[%c%c]", tolower(*at), toupper(*at))

@@ -8,4 +8,4 @@ void qt_search(const char *folder, const char *pattern, glob_t *found);
 
 // The first match that can be run, or NULL. The caller frees it.
 char *qt_program_in(const char *folder, const char *pattern);
-char *qt_program_on_path(const char *pattern);
+char *qt_program_on_path(const char *name);

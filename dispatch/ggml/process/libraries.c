@@ -36,9 +36,15 @@ static void *function_in(struct library *library, const char *name) {
     return NULL;
 }
 
+static void *remembered(void *_Atomic *known, struct library *library, const char *name) {
+    if (!atomic_load(known))
+        atomic_store(known, function_in(library, name));
+    return atomic_load(known);
+}
+
 #define REAL(library, name)                                                                        \
-    static __typeof__(name) *_Atomic known;                                                        \
-    __typeof__(name) *real = known ? known : (known = function_in(&(library), #name))
+    static void *_Atomic known;                                                                    \
+    __typeof__(name) *real = remembered(&known, &(library), #name)
 
 // clang-format off
 #define PARAMETERS_0() void
