@@ -52,7 +52,8 @@ static const char name_letters[] = "abcdefghijklmnopqrstuvwxyz_";
 
 // Writes "name=value " for each, and returns the length.
 static int print_sizes(const struct qt_db_size *sizes, int count, char *text, size_t room) {
-    int used = *text = '\0';
+    int used = 0;
+    *text = '\0';
     for (int i = 0; i < count; i++)
         used +=
             snprintf(text + used, room - used, "%s=%" PRId64 " ", sizes[i].name, sizes[i].value);

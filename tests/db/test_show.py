@@ -194,6 +194,9 @@ def test_the_page_draws_what_was_measured():
 
     pieces = page.of_class("piece")
     assert pieces[0]["title"] == f"n = 1: {GEMV}, measured"
+    labels = re.findall(r"class='piece[^>]*title='[^']*: (\S+), [^>]*>([^<]*)<", page.source)
+    assert len(labels) == len(pieces) and labels[0] == (GEMV, "1")
+    assert all(f"{label}: {name}" in page.texts for name, label in labels if label)
     assert sum(float(piece["style"][6:-1]) for piece in pieces) == pytest.approx(100, abs=0.1)
     assert page.texts[page.texts.index("packed") + 1 :][:2] == ["2.00x", "3.00x"]
 

@@ -125,7 +125,7 @@ bool qt_run_hooked(char **program, const char *db_or_null, bool apply, int *stat
 }
 
 static int run(const struct qt_options *options) {
-    int status;
+    int status = 0;
     if (!qt_run_hooked(options->operands, options->db, options->own[FLAG_APPLY], &status))
         return QT_EXIT_FAILED;
     return WIFSIGNALED(status) ? die_of(WTERMSIG(status)) : WEXITSTATUS(status);

@@ -1,6 +1,7 @@
 #include "tuner/tune/second.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 // These return NULL where the race has no such time.
 
@@ -12,11 +13,12 @@ static struct qt_result *timed(const struct qt_results *results,
     return NULL;
 }
 
+// A variant that only stands in for BLAS competes with BLAS alone.
 static struct qt_result *fastest_in(const struct qt_results *results, enum qt_hold hold) {
     struct qt_result *best = NULL;
     for (struct qt_result *at = results->at; at < results->at + results->count; at++)
-        if (at->subject.candidate->hold == hold && at->seconds &&
-            (!best || at->seconds < best->seconds))
+        if (at->subject.candidate->hold == hold && !at->subject.candidate->only_for_blas &&
+            at->seconds && (!best || at->seconds < best->seconds))
             best = at;
     return best;
 }
@@ -60,9 +62,13 @@ static void find_contenders(const struct qt_harness *harness, const struct qt_sh
             at->kept |=
                 qt_runs_in_ggml(&at->subject) && at->seconds > QT_MOST_LIKELY_GAIN * best->seconds;
     }
-    // A path that stands for the host's plain one gets its time from that.
     struct qt_result *plain = timed(results, qt_handoff_of(operation, QT_HOLD_NATIVE));
     struct qt_result *other = timed(results, qt_handoff_of(operation, QT_HOLD_HOST));
+    const bool used_blas = other && !strcmp(other->path, QT_BLAS_PATH);
+    for (struct qt_result *at = results->at; used_blas && at < results->at + results->count; at++)
+        if (at->subject.candidate->precise && at->seconds)
+            enter_if_it_wins(other, at);
+    // A path that stands for the host's plain one gets its time from that.
     if (plain && other && other->as_plain)
         plain->kept = other->kept = plain->kept || other->kept;
 }

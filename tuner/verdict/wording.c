@@ -9,7 +9,8 @@
 #include <string.h>
 
 void qt_verdict_revision(const struct qt_races *races, char revision[QT_ID_SIZE]) {
-    const uint32_t settings[] = {races->settings.allowed, races->settings.workload};
+    const uint32_t settings[] = {races->settings.allowed, races->settings.workload,
+                                 races->settings.int8};
     uint64_t hash = qt_hash_text(qt_hash_text(QT_EMPTY_HASH, qt_build_revision()), races->host.id);
     hash = qt_hash_bytes(hash, races->settings.off, sizeof races->settings.off);
     qt_hash_id(qt_hash_bytes(hash, settings, sizeof settings), revision);
