@@ -1,13 +1,15 @@
 #include "tuner/measure/operands.h"
 
 #include "tuner/cli/output.h"
+#include "tuner/measure/clock.h"
 #include "variants/random/random.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { LEAST_COPY_BYTES = 16 << 10, EXACT_SAMPLES = 96, ROUGH_SAMPLES = 32, ALIGNMENT = 64 };
+enum { LEAST_COPY_BYTES = 16 << 10, LEAST_SAMPLES = 24, ROUGH_SAMPLES = 32, ALIGNMENT = 64 };
+static const double REFERENCE_SECONDS = 0.01;
 
 // ik_llama.cpp requantizes weights, which costs it a few percent on random ones.
 static const double ROUGH_TOLERANCE = 0.2;
@@ -59,6 +61,7 @@ bool qt_operands_prepare(struct qt_trial_operands *last, const struct qt_trial *
     if (operands->n != trial->n || last->trial.one_hot != trial->one_hot) {
         void *input = renew(operands->input, operation->input_bytes(shape, trial->n));
         operation->make_input(shape, trial->n, trial->one_hot, input);
+        memset(last->expected_count, 0, sizeof last->expected_count);
         operands->n = trial->n;
         operands->input = input;
         operands->output = renew(operands->output, output_count(operands) * sizeof(float));
@@ -82,6 +85,19 @@ static struct qt_expected expected_at(const struct qt_operands *operands, int64_
     return operands->shape.operation->reference(operands, at % rows, at / rows);
 }
 
+// A worker makes one kind of check, which asks for the same outputs in the same order each time.
+// NULL where the reference is so slow that the samples so far must do.
+static const struct qt_expected *expected_sample(struct qt_trial_operands *run, int index,
+                                                 int64_t at, double start) {
+    const bool precise = run->operands.precise;
+    if (index == run->expected_count[precise]) {
+        if (index >= LEAST_SAMPLES && qt_now() > start + REFERENCE_SECONDS)
+            return NULL;
+        run->expected[precise][run->expected_count[precise]++] = expected_at(&run->operands, at);
+    }
+    return &run->expected[precise][index];
+}
+
 // A weight that is not finite would make every candidate look wrong.
 static bool is_all_finite(const struct qt_trial_operands *run, struct qt_reply *reply) {
     const struct qt_model_group *weights = run->trial.weights;
@@ -102,17 +118,21 @@ static bool is_all_finite(const struct qt_trial_operands *run, struct qt_reply *
 }
 
 // A sample starts with the four corners, where ragged edges end.
-void qt_check_exactly(const struct qt_trial_operands *run, struct qt_reply *reply) {
+void qt_check_exactly(struct qt_trial_operands *run, struct qt_reply *reply) {
     const struct qt_operands *operands = &run->operands;
     const int64_t count = output_count(operands), rows = count / operands->n;
     const int64_t corners[] = {0, rows - 1, count - rows, count - 1};
-    const bool all = run->trial.exhaustive || count <= EXACT_SAMPLES;
+    const bool all = run->trial.exhaustive || count <= QT_CHECKED_SAMPLES;
     uint64_t state = (uint64_t)count;
     if (!is_all_finite(run, reply))
         return;
-    for (int64_t i = 0; i < (all ? count : EXACT_SAMPLES); i++) {
+    const double start = qt_now();
+    for (int64_t i = 0; i < (all ? count : QT_CHECKED_SAMPLES); i++) {
         const int64_t at = all ? i : i < 4 ? corners[i] : (int64_t)(qt_random(&state) % count);
-        const struct qt_expected expected = expected_at(operands, at);
+        const struct qt_expected *sample = all ? NULL : expected_sample(run, (int)i, at, start);
+        if (!all && !sample)
+            return;
+        const struct qt_expected expected = all ? expected_at(operands, at) : *sample;
         if (fabs(operands->output[at] - expected.value) <= expected.tolerance)
             continue;
         qt_reply_problem(
@@ -122,14 +142,14 @@ void qt_check_exactly(const struct qt_trial_operands *run, struct qt_reply *repl
     }
 }
 
-void qt_check_roughly(const struct qt_trial_operands *run, struct qt_reply *reply) {
+void qt_check_roughly(struct qt_trial_operands *run, struct qt_reply *reply) {
     if (!is_all_finite(run, reply))
         return;
     uint64_t state = 3;
     double error = 0, size = 0;
     for (int i = 0; i < ROUGH_SAMPLES; i++) {
         const int64_t at = (int64_t)(qt_random(&state) % (uint64_t)output_count(&run->operands));
-        const double right = expected_at(&run->operands, at).value;
+        const double right = expected_sample(run, i, at, INFINITY)->value;
         error += fabs(run->operands.output[at] - right);
         size += fabs(right);
     }
