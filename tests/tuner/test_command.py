@@ -33,7 +33,7 @@ def test_every_candidate_is_checked_and_timed(qtune, model, ggml):
     # An unoptimized build marks its races, and keeps its limits to itself.
     optimized = qtune.json("info")["optimized"]
     assert qtune.distinct("optimized") == {optimized}
-    assert len(qtune.sql("SELECT * FROM machine_limit WHERE value > 0")) == 2 * optimized
+    assert len(qtune.sql("SELECT * FROM machine_limit WHERE value > 0")) == 3 * optimized
 
 
 def test_experts_run_in_ggml_and_in_qtune(qtune, tmp_path, ggml):
@@ -55,7 +55,7 @@ def test_experts_run_in_ggml_and_in_qtune(qtune, tmp_path, ggml):
 )
 def test_a_faulty_variant_is_recorded_and_never_dispatched(faulty, model, fault, cause):
     victim = "standard/portable/16x4-packed"
-    arguments = ["--model", model, "--threads=2", "--batch=33,34", AMPLE]
+    arguments = ["--model", model, "--format=q4_k", "--threads=2", "--batch=33,34", AMPLE]
     result = faulty.json(*arguments, **{fault: victim}, **PORTABLE)
     [failure] = result["failures"]
     assert failure["variant"] == victim and failure["failure"].startswith(cause)
@@ -65,6 +65,8 @@ def test_a_faulty_variant_is_recorded_and_never_dispatched(faulty, model, fault,
 
     plans = faulty.json("show", "--model", model, QTUNE_VARIANT=victim, **PORTABLE)["plans"]
     assert victim not in {span["variant"] for plan in plans for span in plan["ranges"]}
+    faulty.sql("UPDATE race SET busy = 0")  # a doubtful race would be repeated
+    faulty.sql("UPDATE time SET second_seconds = seconds")
     assert faulty.json(*arguments, **PORTABLE)["measured"] == 0
 
 
