@@ -44,7 +44,7 @@ function(qtune_add_archive target)
     $<INSTALL_INTERFACE:hwloc> $<INSTALL_INTERFACE:sqlite3> pthread m)
 endfunction()
 
-add_library(qt_public OBJECT library/qtune.c)
+add_library(qt_public OBJECT library/attend.c library/qtune.c)
 target_compile_definitions(qt_public PRIVATE QT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(qt_public PUBLIC qt_dispatch)
 

@@ -1,12 +1,13 @@
-/* libqtune: products of GGUF weights and float activations, on the caller's threads.
+/* libqtune: products of GGUF weights and float activations, and attention, on the caller's threads.
  *
  *     qtune_open            once: reads the tuning database
  *     qtune_team_new        once for each set of threads that multiply together
  *     qtune_weight_prepare  once for each matrix
  *     qtune_multiply        from every thread of a team
+ *     qtune_attend          likewise
  *
  * The library starts no threads, and never prints, exits or aborts. Dispatchers and weights may be
- * shared between threads and teams. A team runs one product at a time.
+ * shared between threads and teams. A team runs one call at a time.
  */
 #ifndef QTUNE_H
 #define QTUNE_H
@@ -73,6 +74,49 @@ QTUNE_API void qtune_weight_free(qtune_weight *weight);
  * arguments. All get the same status. Once any of them has returned, y is complete. */
 QTUNE_API qtune_status qtune_multiply(qtune_team *team, int thread, qtune_weight *weight, int64_t n,
                                       const float *x, int64_t x_stride, float *y, int64_t y_stride);
+
+/* The keys or the values of a KV cache, as ggml stores them, at any alignment. A cell is one token
+ * of the context. Strides here and below count bytes, and one of 0 shares what it steps over. */
+typedef struct qtune_cache {
+    /* "F16", "BF16", "F32", "Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1" or "IQ4_NL", in any case */
+    const char *type;
+    const void *data;
+    int head_size; /* a multiple of 8, or of 32 for a quantized type; at most 1024 */
+    int heads;     /* divides the number of query heads; each serves a run of neighbours */
+    size_t cell_stride, head_stride, stream_stride;
+} qtune_cache;
+
+/* Start from a zeroed struct: the fields from `mask` on are optional. */
+typedef struct qtune_attention {
+    int64_t n;   /* tokens in each stream */
+    int heads;   /* of the queries */
+    int streams; /* independent sequences; at least 1 */
+    const float *q;
+    size_t q_token_stride, q_head_stride, q_stream_stride;
+    qtune_cache k, v; /* they may overlap, as with latent attention */
+    int64_t cells;
+    float scale;
+    float *output; /* [stream][token][head][v.head_size], without gaps; it overlaps nothing */
+
+    /* IEEE halves, one for each token and column; minus infinity hides a column. */
+    const uint16_t *mask;
+    size_t mask_token_stride, mask_head_stride, mask_stream_stride;
+    /* [stream][columns]: the cell of each column, or -1 for none. Without it, column c is cell c.
+     */
+    const int32_t *kv_rows;
+    int64_t columns;
+    const float *sinks; /* for each head one more logit, which has no value */
+    float max_bias;     /* of ALiBi, whose slope for each head multiplies the mask */
+    float softcap;      /* logits become softcap * tanh(logit / softcap) */
+} qtune_attention;
+
+/* For each stream, token and head, as ggml's FLASH_ATTN_EXT:
+ *
+ *     output = softmax(scale * q . k + mask) . v
+ *
+ * A token that sees no column gives zeros. Threads call this as they call qtune_multiply. */
+QTUNE_API qtune_status qtune_attend(qtune_team *team, int thread, qtune_dispatcher *dispatcher,
+                                    const qtune_attention *attention);
 
 #ifdef __cplusplus
 }

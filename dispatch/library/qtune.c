@@ -1,7 +1,5 @@
 // The public interface. Arguments are checked here and nowhere below.
-#include "dispatch/qtune.h"
-
-#include "dispatch/packs/store.h"
+#include "dispatch/library/objects.h"
 #include "variants/matmul/variant.h"
 #include "variants/threads/seating.h"
 
@@ -10,23 +8,8 @@
 
 enum { MAX_THREADS = 4096 };
 
-struct qtune_dispatcher {
-    struct qt_planner *planner;
-    struct qt_pack_store packs;
-    struct qt_error notice;
-};
-
 struct qtune_weight {
     struct qt_weight inner;
-};
-
-struct qtune_team {
-    struct qt_team team;
-    int threads;
-    // What thread 0 has decided for the current product.
-    qtune_status status;
-    bool awaits_packing;
-    unsigned products; // so far
 };
 
 // Threads that are not pinned may move to another NUMA node, so they are seated anew after so many.

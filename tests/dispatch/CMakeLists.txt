@@ -13,6 +13,7 @@ endforeach()
 
 qtune_test(dispatch_library SOURCES test_library.c
            LIBRARIES qt_test_child qt_test_shortage qtune_static qt_variants)
+qtune_test(dispatch_attend SOURCES test_attend.c LIBRARIES qt_test_child qtune_static qt_variants)
 qtune_test(dispatch_packs SOURCES test_packs.c LIBRARIES qt_test_child qt_dispatch)
 target_compile_definitions(test_dispatch_packs PRIVATE QT_EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING}>)
 
