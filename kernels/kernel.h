@@ -26,7 +26,7 @@ struct qt_job {
     // Weights that a later job needs. A multiply may prefetch this many lines per 32 of its depth.
     const uint8_t *ahead;
     int ahead_lines;
-    int stream_ahead; // bytes; for a kernel that prefetches the tile that it is reading
+    int stream_ahead; // bytes; how far ahead a kernel of one column prefetches its own tile
 
     // For a kernel that reads native weights itself, tiles[0] is the first of `rows` rows.
     int rows;

@@ -31,7 +31,7 @@ add_library(qt_tuner STATIC
   show/chart.c show/colours.c show/figures.c show/html.c show/json.c show/map.c show/report.c
   show/show.c show/text.c show/words.c
   tune/advice.c tune/closing.c tune/contest.c tune/llama_bench.c tune/record.c
-  tune/database.c tune/schedule.c tune/second.c tune/summary.c tune/tune.c
+  tune/database.c tune/parameters.c tune/schedule.c tune/search.c tune/second.c tune/summary.c tune/tune.c
   validate/agreement.c validate/child.c validate/evidence.c validate/folder.c validate/markdown.c
   validate/embeddings.c validate/server.c validate/validate.c validate/workload.c
   verify/verify.c

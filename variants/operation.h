@@ -64,6 +64,7 @@ struct qt_operands {
     const void *input;
     float *output; // n columns of output_rows floats
     bool precise;  // the candidate that runs is, and so the reference must be too
+    const struct qt_parameters *parameters; // NULL: the defaults
 };
 
 // One output as the float64 reference gives it, and how far a result may be from that.
@@ -115,6 +116,8 @@ struct qt_operation {
     // is NULL if there is none, and also with `has_host` where ggml is expected to be faster.
     const struct qt_candidate *(*default_variant)(const struct qt_shape *shape, enum qt_hold hold,
                                                   int64_t n, uint32_t allowed, bool has_host);
+
+    const struct qt_parameter *parameters; // that the tuner searches; NULL if it has none
 
     // Only an operation with weights has these three. The first gives the untuned hold, and the
     // second guesses the seconds that a pack saves in each generated token.

@@ -167,12 +167,15 @@ qtune_status qtune_multiply(qtune_team *team, int thread, qtune_weight *weight, 
                                            .y = y,
                                            .x_stride = x_stride,
                                            .y_stride = y_stride};
-        const struct qt_matmul_problem problem = {.format = shape->format,
-                                                  .m = m,
-                                                  .k = k,
-                                                  .row_stride = qt_row_bytes(shape->format, k),
-                                                  .products = &product,
-                                                  .product_count = 1};
+        const struct qt_matmul_problem problem = {
+            .format = shape->format,
+            .m = m,
+            .k = k,
+            .row_stride = qt_row_bytes(shape->format, k),
+            .products = &product,
+            .product_count = 1,
+            .parameters = qt_parameters_for(&qt_planner_races(inner->tensor.planner)->found,
+                                            shape->operation, team->threads)};
         qt_matmul_run(qt_matmul_variant_of(variant), &problem, workspace, seat, team->threads);
     }
     qt_barrier(workspace, team->threads);

@@ -135,6 +135,12 @@ static bool load_veto(const struct qt_db_finding *finding, void *context) {
     return true;
 }
 
+static bool load_parameters(const struct qt_db_finding *finding, void *context) {
+    struct qt_races *races = context;
+    qt_add_finding(&races->found, finding, races->last_veto);
+    return true;
+}
+
 static void describe_rows(const struct loading *loading, const struct qt_machine *machine) {
     struct qt_races_status *status = &loading->races->status;
     struct qt_error *message = &status->message;
@@ -162,6 +168,7 @@ static void load_file(struct qt_races *races, const char *path, enum qt_db_mode 
     status->fault = !qt_this_machine(&machine, &status->message);
     if (!status->fault && !(qt_db_open(path, mode, &loading.db) &&
                             qt_db_findings(loading.db, machine.key, load_veto, &loading) &&
+                            qt_db_findings(loading.db, machine.key, load_parameters, races) &&
                             qt_db_races(loading.db, machine.key, load_race, &loading)))
         status->fault = !qt_fail(&status->message, "%s", qt_db_error(loading.db));
     qt_db_close(loading.db);

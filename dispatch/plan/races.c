@@ -50,7 +50,7 @@ void qt_races_clear(struct qt_races *races) {
     races->at = NULL;
     races->failures = NULL;
     races->vetoes = NULL;
-    races->failure_count = races->veto_count = 0;
+    races->failure_count = races->veto_count = races->found.count = 0;
 }
 
 struct qt_failure *qt_failure_of(const struct qt_races *races, const struct qt_candidate *candidate,

@@ -3,6 +3,7 @@
 
 #include "db/db.h"
 #include "db/id.h"
+#include "dispatch/plan/parameters.h"
 #include "dispatch/plan/settings.h"
 
 // The ggml that runs can be handed to.
@@ -98,6 +99,7 @@ struct qt_races {
     struct qt_veto *vetoes;
     int veto_count;
     int64_t last_veto; // the latest `until` of them
+    struct qt_found_table found;
 };
 
 // Starts without any race.

@@ -9,7 +9,10 @@
 
 #include "kernels/x86/weights.h"
 
-enum { MAX_REGISTERS = 16 }; // of one stage
+enum {
+    MAX_REGISTERS = 16,  // of one stage
+    STREAM_AHEAD = 8192, // bytes; a kernel of one column takes the job's distance instead
+};
 
 // The state of one output tile. It only points at the arrays of registers: with them inside, the
 // compiler would not see that its other fields are constants until after it has unrolled the loops.
@@ -212,7 +215,8 @@ QT_INLINE void multiply(const struct qt_job *job, const struct qt_format *f, enu
     // A GEMV over single tiles reads memory in order, so it prefetches without the job's `ahead`.
     const bool streams = !unpacked && rows == QT_TILE_ROWS;
     const int depth = job->depth, ahead_lines = streams ? 0 : job->ahead_lines;
-    const uint8_t *ahead = streams ? tiles[0] + job->stream_ahead : job->ahead;
+    const int stream_ahead = columns == 1 ? job->stream_ahead : STREAM_AHEAD;
+    const uint8_t *ahead = streams ? tiles[0] + stream_ahead : job->ahead;
     vfloats *sums = (vfloats *)job->sums;
     if (job->first) {
         EACH_REGISTER (t) {

@@ -12,3 +12,5 @@ qtune_test(numa SOURCES test_numa.c LIBRARIES team_simulation qt_dispatch)
 foreach(function hwloc_get_cpubind hwloc_set_cpubind hwloc_get_membind hwloc_set_area_membind madvise)
   target_link_options(test_numa PRIVATE LINKER:--wrap=${function})
 endforeach()
+
+qtune_test(search SOURCES test_search.c LIBRARIES qt_tuner)

@@ -36,6 +36,7 @@ static struct qt_subject chosen(const struct qt_harness *harness, struct qt_plan
 static bool choose_all(struct qt_bench *bench) {
     struct qt_planner *tuned = qt_harness_planner(bench->harness, true);
     struct qt_planner *untuned = qt_harness_planner(bench->harness, false);
+    bench->harness->found = qt_planner_races(tuned)->found;
     const struct qt_races_status *status = qt_planner_status(tuned);
     const bool ok = !status->fault;
     qt_note("%s", ok ? status->message.text : status->cause.text);

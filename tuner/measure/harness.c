@@ -121,7 +121,11 @@ static double seconds_to_hang(const struct qt_trial *trial) {
 static enum qt_turn ask(struct measuring *m, struct qt_result *result, int repeats,
                         struct qt_reply *reply) {
     struct qt_harness *harness = m->harness;
-    const struct qt_request request = {*m->trial, result->subject, repeats};
+    struct qt_request request = {*m->trial, result->subject, repeats};
+    const struct qt_parameters *found =
+        qt_parameters_for(&harness->found, m->trial->shape.operation, m->trial->threads);
+    if (found && !m->trial->searches)
+        request.subject.parameters = *found;
     struct qt_worker *worker =
         qt_runs_in_ggml(&result->subject) ? &harness->peers[result->subject.peer] : &harness->own;
     const double hung = qt_now() + seconds_to_hang(m->trial);

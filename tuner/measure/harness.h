@@ -14,6 +14,7 @@ struct qt_harness {
     int peer_count;
     int host;                // the first peer that the hook can run in, and so hand off to; or -1
     struct qt_error no_host; // why there is none
+    struct qt_found_table found; // the parameters that variants run with
 
     double deadline; // of qt_now(): no measurement goes on past it
     int samples, disturbed_samples;

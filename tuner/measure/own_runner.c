@@ -122,6 +122,7 @@ static void run_variant(const struct qt_request *request, struct qt_reply *reply
     if (!qt_operands_prepare(&runner.last, trial, reply))
         return;
     runner.last.operands.precise = variant->precise;
+    runner.last.operands.parameters = &request->subject.parameters;
     if (!runner.workspace)
         runner.workspace = qt_need(qt_workspace_new());
     if (!trial->shape.operation->reserve(variant, &trial->shape, trial->n, runner.workspace,

@@ -4,13 +4,15 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct qt_result *qt_results_find(const struct qt_results *results, struct qt_subject subject) {
     for (int i = 0; i < results->count; i++) {
         const struct qt_subject *other = &results->at[i].subject;
         if (other->kind == subject.kind && other->candidate == subject.candidate &&
             other->peer == subject.peer && other->streams == subject.streams &&
-            other->prefetch == subject.prefetch)
+            other->prefetch == subject.prefetch &&
+            !memcmp(&other->parameters, &subject.parameters, sizeof subject.parameters))
             return &results->at[i];
     }
     return NULL;

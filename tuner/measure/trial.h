@@ -4,7 +4,7 @@
 
 #include "tuner/gguf/model.h"
 #include "tuner/measure/stopwatch.h"
-#include "variants/operation.h"
+#include "variants/parameters.h"
 
 // The operands and threads on which subjects are checked and timed.
 struct qt_trial {
@@ -15,6 +15,7 @@ struct qt_trial {
     int n, threads;
     bool one_hot;    // as in struct qt_check
     bool exhaustive; // the check covers every output, not a sample
+    bool searches;   // its subjects bring their own parameters, in place of those found so far
 };
 
 #define QT_BLAS_PATH "BLAS" // the path of a handoff that ggml ran there
@@ -27,9 +28,10 @@ struct qt_subject {
     const struct qt_candidate *candidate;
     int peer; // a handoff: in which ggml
     const struct qt_peak *peak;
-    uint32_t allowed; // the peak: the CPU features that it may use
-    int streams;      // reading: places that each thread reads side by side
-    bool prefetch;    // reading: each stream asks for its lines ahead of time
+    uint32_t allowed;                // the peak: the CPU features that it may use
+    int streams;                     // reading: places that each thread reads side by side
+    bool prefetch;                   // reading: each stream asks for its lines ahead of time
+    struct qt_parameters parameters; // a variant
 };
 
 static inline bool qt_runs_in_ggml(const struct qt_subject *subject) {

@@ -37,6 +37,7 @@ bool qt_tuning_db_open(struct qt_tuning_db *db, struct qt_harness *harness, bool
     const struct qt_races *races = qt_planner_races(db->before);
     if (races->status.fault)
         return !qt_error("%s", races->status.cause.text);
+    harness->found = races->found;
     for (int i = 0; !afresh && i < races->failure_count; i++)
         if (!races->failures[i].stale)
             add_failure(db, races->failures[i]);

@@ -10,6 +10,7 @@
 #include "tuner/cli/shapes.h"
 #include "tuner/measure/clock.h"
 #include "tuner/measure/probes.h"
+#include "tuner/tune/parameters.h"
 #include "tuner/tune/second.h"
 #include "tuner/tune/summary.h"
 
@@ -42,7 +43,7 @@ struct tuning {
     bool runs_model;   // after the races
     double start, aim; // of qt_now(); the races are paced to end at the second
     double effort, effort_done;
-    bool warned_of_load;
+    bool has_searched, warned_of_load;
 };
 
 static void choose_threads(struct tuning *t) {
@@ -188,8 +189,28 @@ static enum qt_outcome measure_limits(struct tuning *t) {
     return outcome;
 }
 
+// Parameters are for the whole machine, so a run that names its cases leaves them alone. They get a
+// share of the time, and no search starts that could not end within it.
+static enum qt_outcome search_parameters(struct tuning *t) {
+    enum { SHARE_OF_BUDGET = 6, USUAL_SECONDS = 3 };
+    const double start = qt_now(), end = start + (t->harness->deadline - start) / SHARE_OF_BUDGET;
+    const bool names_cases =
+        t->options->given & (QT_FLAG_OPERATION | QT_FLAG_FORMAT | QT_FLAG_SHAPE | QT_FLAG_BATCH);
+    enum qt_outcome outcome = QT_OUTCOME_DONE;
+    for (int i = 0; i < t->thread_count && !names_cases && qt_build_is_optimized(); i++)
+        QT_EACH_OPERATION (operation)
+            if (outcome == QT_OUTCOME_DONE && qt_now() + USUAL_SECONDS < end)
+                outcome =
+                    qt_tune_parameters(&t->db, operation, t->threads[i], t->sampling.rotation_bytes,
+                                       t->options->own[QT_TUNE_FORCE], end);
+    return outcome;
+}
+
 static enum qt_outcome run_cases(struct tuning *t) {
-    enum qt_outcome outcome = t->effort ? measure_limits(t) : QT_OUTCOME_DONE;
+    enum qt_outcome outcome = t->has_searched ? QT_OUTCOME_DONE : search_parameters(t);
+    t->has_searched = true;
+    if (outcome == QT_OUTCOME_DONE && t->effort)
+        outcome = measure_limits(t);
     const struct qt_case *const end = t->cases.at + t->cases.count;
     for (struct qt_case *first = t->cases.at; first < end && outcome == QT_OUTCOME_DONE;) {
         int count = 1;

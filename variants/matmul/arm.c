@@ -23,6 +23,7 @@ const struct qt_matmul_listing qt_matmul_listings[] = {
     {"deep/neon/8x4", NEON, QT_KERNEL(qt_deep_neon_8x4), QT_BIT(QT_PACKED), SMALL_PANELS},
 
     {"gemv/sdot/16x1", SDOT, QT_KERNEL(qt_gemv_sdot_16x1), GEMV(0, 2)},
+    {"splitk/sdot/16x1k512", SDOT, QT_KERNEL(qt_gemv_sdot_16x1), GEMV(0, 1), .depth = 512},
     {"gemv/sdot/16x4", SDOT, QT_KERNEL(qt_gemv_sdot_16x4), GEMV(2, 32)},
     {"standard/sdot/4x12", SDOT, QT_KERNEL(qt_standard_sdot_4x12), QT_PACKED_OR_NATIVE, PANELS},
     {"standard/sdot/4x16", SDOT, QT_KERNEL(qt_standard_sdot_4x16), QT_BIT(QT_PACKED), PANELS},

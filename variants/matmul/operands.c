@@ -66,7 +66,8 @@ void qt_matmul_run_on(const struct qt_candidate *variant, const struct qt_operan
                                               .row_stride = qt_row_bytes(shape->format, k),
                                               .products = products,
                                               .product_count = (int)matrices_of(shape),
-                                              .sources = {operands->input, operands->n, k}};
+                                              .sources = {operands->input, operands->n, k},
+                                              .parameters = operands->parameters};
     for (int i = 0; i < problem.product_count; i++)
         products[i] = (struct qt_product){.weights = (const uint8_t *)operands->stored + i * stride,
                                           .n = operands->n,

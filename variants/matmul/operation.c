@@ -1,6 +1,8 @@
 // The descriptor of the matrix product.
 #include "variants/matmul/operands.h"
+#include "variants/matmul/parameters.h"
 #include "variants/matmul/peak.h"
+#include "variants/matmul/schedule.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -75,10 +77,23 @@ static const struct qt_candidate *candidate_at(int index) {
     return (size_t)handoff < QT_COUNT(handoffs) ? &handoffs[handoff] : NULL;
 }
 
+// The variant that splits k around the same kernel, if there is one.
+static const struct qt_matmul_variant *splitting_k(const struct qt_matmul_variant *whole,
+                                                   int format) {
+    const struct qt_matmul_variant *variant;
+    for (int i = 0; (variant = qt_matmul_variant_at(i)); i++)
+        if (variant->depth && variant->layout == whole->layout &&
+            variant->kernels[format].multiply == whole->kernels[format].multiply)
+            return variant;
+    return whole;
+}
+
 static const struct qt_candidate *default_variant(const struct qt_shape *shape, enum qt_hold hold,
                                                   int64_t n, uint32_t allowed, bool has_host) {
     const struct qt_matmul_variant *variant =
         qt_matmul_default_variant(shape->format, (enum qt_layout)hold, n, allowed, has_host);
+    if (variant && !variant->depth && n == 1 && qt_matmul_has_few_rows(shape))
+        variant = splitting_k(variant, shape->format);
     return variant ? &variant->candidate : NULL;
 }
 
@@ -144,6 +159,7 @@ const struct qt_operation qt_matmul_operation = {
     .peak_of = peak_of,
     .candidate_at = candidate_at,
     .default_variant = default_variant,
+    .parameters = qt_matmul_parameters,
     .default_hold = default_hold,
     .pack_saving = pack_saving,
     .pack = qt_matmul_pack,

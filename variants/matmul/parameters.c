@@ -2,13 +2,12 @@
 
 #include <stdatomic.h>
 
-// Each is a tenth faster than the other: 2048 on Zen 3, and 8192 on Zen 5, whose cores can keep
-// more lines in flight.
+// Each is the better of the two by several percent: the first on Zen 5, and the second on Zen 3.
 static int usual_prefetch_bytes(void) {
     static atomic_int known; // asking the CPU is slow in a virtual machine
     int bytes = atomic_load_explicit(&known, memory_order_relaxed);
     if (!bytes)
-        known = bytes = qt_cpu_features() & QT_CPU_AVX512BW ? 8192 : 2048;
+        known = bytes = qt_cpu_features() & QT_CPU_AVX512BW ? 8192 : 3072;
     return bytes;
 }
 

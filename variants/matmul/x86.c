@@ -43,6 +43,7 @@ static void drive_deep_amx(const struct qt_matmul_variant *variant,
 #define PACKED QT_BIT(QT_PACKED)
 #define EITHER QT_PACKED_OR_NATIVE
 #define GEMV(min, max) PACKED, .stack = 8, QT_COLUMNS(min, max)
+#define SPLIT_K GEMV(0, 1), .depth = 512
 // A short panel stays in the first-level cache, which pays while unpacking counts. Long ones
 // stream from the second, and save passes over the sums.
 #define SHORT(layouts) layouts, .depth = 512, .stack = 1, .min_columns = 8
@@ -55,6 +56,7 @@ static void drive_deep_amx(const struct qt_matmul_variant *variant,
 
 const struct qt_matmul_listing qt_matmul_listings[] = {
     {"gemv/avx2/16x1", AVX2, QT_KERNEL(qt_gemv_avx2_16x1), GEMV(0, 2)},
+    {"splitk/avx2/16x1k512", AVX2, QT_KERNEL(qt_gemv_avx2_16x1), SPLIT_K},
     {"gemv/avx2/16x2", AVX2, QT_KERNEL(qt_gemv_avx2_16x2), GEMV(2, 4)},
     {"gemv/avx2/16x4", AVX2, QT_KERNEL(qt_gemv_avx2_16x4), GEMV(3, 32)},
     {"standard/avx2/16x4k512", AVX2, QT_KERNEL(qt_standard_avx2_16x4), SHORT(PACKED)},
@@ -79,6 +81,9 @@ const struct qt_matmul_listing qt_matmul_listings[] = {
 
     {"gemv/avx512vnni/16x1", AVX512, QT_KERNEL(qt_gemv_avx512vnni_16x1), GEMV(0, 2)},
     {"gemv/avx512gfni/16x1", AVX512_GFNI, QT_KERNEL(qt_gemv_avx512gfni_16x1), GEMV(0, 2)},
+    {"splitk/avx512vnni/16x1k512", AVX512, QT_KERNEL(qt_gemv_avx512vnni_16x1), SPLIT_K,
+     .outdone_by = QT_CPU_GFNI},
+    {"splitk/avx512gfni/16x1k512", AVX512_GFNI, QT_KERNEL(qt_gemv_avx512gfni_16x1), SPLIT_K},
     {"gemv/avx512vnni/16x2", AVX512, QT_KERNEL(qt_gemv_avx512vnni_16x2), GEMV(2, 4)},
     {"gemv/avx512vnni/16x4", AVX512, QT_KERNEL(qt_gemv_avx512vnni_16x4), GEMV(3, 16)},
     {"gemv/avx512vnni/16x8", AVX512, QT_KERNEL(qt_gemv_avx512vnni_16x8), GEMV(5, 128)},

@@ -134,6 +134,8 @@ void qt_compute_product(const struct qt_task *task, int ith, int nth) {
                                                         : list_slices(task, &list),
         .activation_tag = task->input_tag,
         .sources = tokens_of(task),
+        .parameters = qt_parameters_for(&qt_planner_races(task->weight->tensor.planner)->found,
+                                        shape->operation, nth),
     };
     if (problem.product_count)
         qt_matmul_run(qt_matmul_variant_of(task->variant), &problem, task->run->team.workspace, ith,
