@@ -1,5 +1,5 @@
 add_library(qt_kernels STATIC
-  activation.c block.c cpu.c format.c pack.c
+  activation.c block.c cpu.c format.c pack.c unpack.c
   formats/fp4.c formats/grids.c formats/iq1.c formats/iq2.c formats/iq3.c formats/iq4.c
   formats/k_quants.c formats/q1_q2.c formats/q4_q5_q8.c formats/ternary.c
   portable/portable.c)

@@ -125,6 +125,11 @@ struct qt_operation {
     double (*pack_saving)(const struct qt_shape *shape);
     void (*pack)(const struct qt_shape *shape, enum qt_hold hold, const void *native, void *out,
                  int ith, int nth);
+    // These are optional, and for one matrix. Share `ith` of `pack` reads
+    // the native bytes from its start to that of the next; `unpack` gives them all back exactly.
+    size_t (*share_start)(const struct qt_shape *shape, int ith, int nth);
+    bool (*can_unpack)(const struct qt_shape *shape, enum qt_hold hold);
+    void (*unpack)(const struct qt_shape *shape, const void *pack, void *native);
 
     // Its operands. What these make is the same at every call.
     size_t (*stored_bytes)(const struct qt_shape *shape, enum qt_hold hold);

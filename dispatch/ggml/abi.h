@@ -83,6 +83,7 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
     X(struct ggml_backend_buffer *, backend_alloc_ctx_tensors_from_buft, struct ggml_context *, struct ggml_backend_buffer_type *) \
     X(void, backend_buffer_set_usage, struct ggml_backend_buffer *, int) \
     X(void, backend_buffer_clear, struct ggml_backend_buffer *, uint8_t) \
+    X(void, backend_tensor_get, const struct ggml_tensor *, void *, size_t, size_t) \
     X(void, backend_tensor_set, struct ggml_tensor *, const void *, size_t, size_t) \
     X(void, backend_tensor_set_async, struct ggml_backend *, struct ggml_tensor *, const void *, size_t, size_t) \
     X(void, backend_tensor_memset, struct ggml_tensor *, uint8_t, size_t, size_t) \
@@ -92,6 +93,7 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
     X(int, backend_graph_compute_async, struct ggml_backend *, struct ggml_cgraph *) \
     X(struct ggml_backend_buffer_type *, backend_dev_buffer_type, struct ggml_backend_device *) \
     X(bool, backend_buffer_copy_tensor, const struct ggml_tensor *, struct ggml_tensor *) \
+    X(void, backend_tensor_get_2d, const struct ggml_tensor *, void *, size_t, size_t, size_t, size_t, size_t) \
     X(void, backend_tensor_set_2d, struct ggml_tensor *, const void *, size_t, size_t, size_t, size_t, size_t) \
     X(void, backend_tensor_set_2d_async, struct ggml_backend *, struct ggml_tensor *, const void *, size_t, size_t, size_t, size_t, size_t) \
     X(void, backend_tensor_set_n, struct ggml_tensor *const *, const void *, const size_t *, const size_t *, const size_t *, size_t) \

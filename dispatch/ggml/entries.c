@@ -2,6 +2,7 @@
 #include "dispatch/ggml/entry.h"
 #include "dispatch/ggml/graph/callback.h"
 #include "dispatch/ggml/graph/placement.h"
+#include "dispatch/ggml/graph/readers.h"
 #include "dispatch/ggml/graph/repacking.h"
 #include "dispatch/ggml/graph/weights.h"
 #include "dispatch/ggml/graph/worker.h"
@@ -33,7 +34,8 @@ int ENTRY(backend_sched_graph_compute)(struct ggml_backend_sched *sched,
 
 static void swap_for_backend(struct qt_swap *swap, const struct qt_caller *caller,
                              struct ggml_backend *backend, struct ggml_cgraph *graph) {
-    const struct qt_backends backends = qt_backend_alone(caller->host, backend);
+    struct qt_backends backends = qt_backend_alone(caller->host, backend);
+    backends.shows_every_read = caller->is_rpc; // a worker's buffers are its own
     if (caller->is_rpc)
         qt_mark_worker_buffers(caller->host, backends, graph);
     qt_swap_to_compute(swap, caller->host, backends, graph);
@@ -162,6 +164,20 @@ void ENTRY(backend_buffer_clear)(struct ggml_backend_buffer *buffer, uint8_t val
     host->ggml.backend_buffer_clear(buffer, value);
 }
 
+void ENTRY(backend_tensor_get)(const struct ggml_tensor *tensor, void *data, size_t offset,
+                               size_t size) {
+    FIND_HOST(backend_tensor_get, );
+    qt_restore_for_reading(host, tensor, offset, size);
+    host->ggml.backend_tensor_get(tensor, data, offset, size);
+}
+
+void ENTRY(backend_tensor_get_2d)(const struct ggml_tensor *tensor, void *data, size_t offset,
+                                  size_t size, size_t rows, size_t stride, size_t data_stride) {
+    FIND_HOST(backend_tensor_get_2d, );
+    qt_restore_for_reading(host, tensor, offset, rows * stride + size);
+    host->ggml.backend_tensor_get_2d(tensor, data, offset, size, rows, stride, data_stride);
+}
+
 void ENTRY(backend_tensor_set)(struct ggml_tensor *tensor, const void *data, size_t offset,
                                size_t size) {
     FIND_HOST(backend_tensor_set, );
@@ -191,6 +207,8 @@ void ENTRY(backend_tensor_copy)(const struct ggml_tensor *from, struct ggml_tens
 
 bool ENTRY(backend_buffer_copy_tensor)(const struct ggml_tensor *from, struct ggml_tensor *to) {
     FIND_HOST(backend_buffer_copy_tensor, false);
+    if (qt_weights_may_be_erased())
+        qt_restore_for_reading(host, from, 0, host->ggml.nbytes(from));
     forget_tensor(host, to);
     return host->ggml.backend_buffer_copy_tensor(from, to);
 }

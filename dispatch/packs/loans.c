@@ -38,6 +38,7 @@ struct loan {
     size_t bytes;
     int64_t offset;
     enum state state;
+    bool was_recalled;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -65,6 +66,7 @@ static size_t recall(struct loan *loan, bool keeps_contents) {
             memcpy(copy, range.first + done, bytes);
         put_in_place(copy, range.first + done, bytes);
     }
+    loan->was_recalled |= loan->state == LENT;
     loan->state = OFFERED;
     return range.bytes;
 }
@@ -171,7 +173,7 @@ static struct loan *add(const void *owner, const void *data, size_t bytes, int f
         return NULL;
     }
     source->loans++;
-    *loan = (struct loan){loans, owner, source, data, bytes, offset, OFFERED};
+    *loan = (struct loan){loans, owner, source, data, bytes, offset, .state = OFFERED};
     return loans = loan;
 }
 
@@ -239,6 +241,15 @@ void qt_loan_lend(void *pages, size_t bytes) {
                           loan->offset + ((const char *)pages - loan->data)),
                      pages, bytes);
     }
+    qt_unlock(&lock);
+}
+
+void qt_loan_drop_pages(const void *data, size_t bytes) {
+    qt_lock(&lock);
+    const struct qt_page_range range = qt_pages_within(data, bytes);
+    const struct loan *loan = loan_around(data, bytes);
+    if (range.bytes && !(loan && loan->was_recalled))
+        madvise(range.first, range.bytes, MADV_DONTNEED);
     qt_unlock(&lock);
 }
 

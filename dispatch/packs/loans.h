@@ -25,6 +25,9 @@ void qt_loan_lend(void *pages, size_t bytes);
 // Puts a mapping of a whole file under the same protection, if the file can be leased.
 void qt_loan_guard(const void *owner, const void *mapping, size_t bytes, int file);
 
+// Takes a part of such a mapping out of the resident set, unless it has been recalled.
+void qt_loan_drop_pages(const void *data, size_t bytes);
+
 // Recalls the ranges that overlap one which is about to be written. They stay on offer.
 void qt_loans_recall(const void *data, size_t bytes);
 

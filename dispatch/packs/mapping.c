@@ -71,6 +71,10 @@ void qt_give_back(enum qt_mapping_kind kind, const void *data, size_t bytes) {
     case QT_MAPPING_LOAN:
         qt_loan_lend(range.first, range.bytes);
         break;
+    case QT_MAPPING_ERASABLE:
+        if (!mprotect(range.first, range.bytes, PROT_NONE))
+            madvise(range.first, range.bytes, MADV_DONTNEED);
+        break;
     case QT_MAPPING_FILE_COPY:
         madvise(range.first, range.bytes, MADV_PAGEOUT);
         break;
@@ -81,4 +85,10 @@ void qt_give_back(enum qt_mapping_kind kind, const void *data, size_t bytes) {
         madvise(range.first, range.bytes, MADV_DONTNEED);
         break;
     }
+}
+
+void qt_unerase(const void *data, size_t bytes) {
+    const struct qt_page_range range = qt_pages_within(data, bytes);
+    if (range.bytes)
+        mprotect(range.first, range.bytes, PROT_READ | PROT_WRITE);
 }

@@ -91,7 +91,8 @@ static void read_tensor(struct reader *reader, struct qt_indexed_tensor *tensor)
 }
 
 static bool read_tensors(struct qt_model_index *index, struct reader *reader, int file) {
-    if (number(reader, 4) != GGUF_MAGIC || number(reader, 4) < 2)
+    const uint64_t magic = number(reader, 4), version = number(reader, 4);
+    if (magic != GGUF_MAGIC || version < 2)
         return false;
     const uint64_t count = number(reader, 8);
     const int64_t alignment = (int64_t)skip_keys(reader, number(reader, 8));

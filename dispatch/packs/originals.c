@@ -22,7 +22,7 @@ int64_t qt_loaded_bytes(struct qt_tensor_plan **tensors, size_t count) {
     for (size_t i = 0; i < count; i++) {
         const struct qt_weight *weight = (struct qt_weight *)tensors[i];
         const bool anonymous =
-            weight->give_back == QT_MAPPING_OTHER || weight->give_back == QT_MAPPING_LOAN;
+            weight->give_back != QT_MAPPING_FILE_VIEW && weight->give_back != QT_MAPPING_FILE_COPY;
         if (weight->owner && !tensors[i]->shared && (anonymous || weight->locked))
             loaded += (int64_t)qt_original_bytes(tensors[i]);
     }
@@ -33,19 +33,25 @@ static bool needs_proof(const struct qt_weight *weight) {
     return weight->give_back == QT_MAPPING_OTHER && !weight->tensor.keeps_original;
 }
 
-void qt_secure_original(struct qt_weight *weight) {
+void qt_secure_original(struct qt_weight *weight, const struct qt_plan *plan) {
+    const struct qt_operation *operation = plan->shape.operation;
+    if (weight->give_back == QT_MAPPING_ERASABLE) // for the plan of a file that was then refused
+        weight->give_back = QT_MAPPING_OTHER;
     if (!needs_proof(weight))
         return;
     if (qt_loan_prove(weight->owner, weight->blocks, qt_original_bytes(&weight->tensor)))
         weight->give_back = QT_MAPPING_LOAN;
+    else if (weight->may_be_erased && operation->can_unpack &&
+             operation->can_unpack(&plan->shape, plan->hold))
+        weight->give_back = QT_MAPPING_ERASABLE;
     else
         weight->tensor.keeps_original = true;
 }
 
 static bool secure_if_packed(size_t index, void *tensors) {
     struct qt_tensor_plan *tensor = ((struct qt_tensor_plan **)tensors)[index];
-    if (tensor->plan->pack_bytes)
-        qt_secure_original((struct qt_weight *)tensor);
+    if (tensor->plan->pack_bytes && !tensor->shared)
+        qt_secure_original((struct qt_weight *)tensor, tensor->plan);
     return true;
 }
 

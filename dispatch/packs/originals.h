@@ -10,9 +10,9 @@ void qt_examine_originals(struct qt_tensor_plan **tensors, size_t count);
 // anonymous or locked.
 int64_t qt_loaded_bytes(struct qt_tensor_plan **tensors, size_t count);
 
-// Makes sure that an anonymous original can be given back, or else marks it as kept. It may read
-// the whole weight, and the model's file.
-void qt_secure_original(struct qt_weight *weight);
+// Makes sure that an anonymous original can be given back under a plan, or else marks it as kept.
+// It may read the whole weight, and the model's file.
+void qt_secure_original(struct qt_weight *weight, const struct qt_plan *plan);
 // The same for each weight whose plan has a pack.
 void qt_secure_originals(struct qt_tensor_plan **tensors, size_t count, int threads);
 

@@ -38,7 +38,17 @@ static uint64_t digest_slices(const struct qt_wanted_pack *wanted, enum qt_hold 
     return sum;
 }
 
-// Each original leaves before any pack comes in, so that the two are never resident together.
+static void give_back(const struct qt_wanted_pack *wanted) {
+    const struct qt_weight *weight = (struct qt_weight *)wanted->tensor;
+    const struct qt_tensor_plan tensor = planned(wanted);
+    if (qt_keeps_original(&tensor))
+        return;
+    qt_unlock_original(weight);
+    qt_give_back(weight->give_back, weight->blocks, qt_original_bytes(&tensor));
+}
+
+// Each original leaves before any pack comes in, so that the two are never resident together. One
+// that is to be erased must wait until the whole file has passed.
 static bool check_original(size_t index, void *context) {
     const struct qt_wanted_pack *wanted = &((const struct check *)context)->wanted[index];
     struct qt_weight *weight = (struct qt_weight *)wanted->tensor;
@@ -46,21 +56,24 @@ static bool check_original(size_t index, void *context) {
         return true;
     if (digest_slices(wanted, QT_HOLD_NATIVE, weight->blocks) != wanted->entry->original_digest)
         return false;
-    qt_secure_original(weight);
-    const struct qt_tensor_plan tensor = planned(wanted);
-    if (!qt_keeps_original(&tensor)) {
-        qt_unlock_original(weight);
-        qt_give_back(weight->give_back, weight->blocks, qt_original_bytes(&tensor));
-    }
+    qt_secure_original(weight, wanted->plan);
+    if (weight->give_back != QT_MAPPING_ERASABLE)
+        give_back(wanted);
     return true;
 }
 
 static bool check_pack(size_t index, void *context) {
     const struct check *check = context;
     const struct qt_wanted_pack *wanted = &check->wanted[index];
-    return !wanted->entry ||
-           digest_slices(wanted, wanted->plan->hold, check->pages + wanted->entry->offset) ==
-               wanted->entry->pack_digest;
+    if (!wanted->entry)
+        return true;
+    const uint8_t *pack = check->pages + wanted->entry->offset;
+    const bool whole =
+        digest_slices(wanted, wanted->plan->hold, pack) == wanted->entry->pack_digest;
+    const struct qt_tensor_plan tensor = planned(wanted);
+    if (((const struct qt_weight *)wanted->tensor)->give_back == QT_MAPPING_ERASABLE)
+        qt_loan_drop_pages(pack, qt_pack_bytes(&tensor));
+    return whole;
 }
 
 static void unmap(struct qt_mapped_packs *mapped) {
@@ -113,6 +126,7 @@ static bool accept_file(const struct qt_pack_search *search, const struct qt_pac
         unmap(mapped);
         return false;
     }
+    size_t users = 0;
     for (const struct qt_wanted_pack *at = search->wanted; at < search->wanted + search->count;
          at++) {
         struct qt_weight *weight = (struct qt_weight *)at->tensor;
@@ -121,9 +135,12 @@ static bool accept_file(const struct qt_pack_search *search, const struct qt_pac
         weight->pack = mapped->pages + at->entry->offset;
         weight->mapped = mapped;
         weight->written = true;
-        mapped->users++;
+        if (weight->give_back == QT_MAPPING_ERASABLE)
+            give_back(at);
+        users++;
     }
-    if (!mapped->users)
+    mapped->users = users;
+    if (!users)
         unmap(mapped);
     return true;
 }

@@ -6,6 +6,7 @@
 #include "dispatch/packs/pages.h"
 #include "dispatch/packs/sharing.h"
 #include "dispatch/support/lock.h"
+#include "variants/threads/seating.h"
 
 #include <stdlib.h>
 
@@ -113,6 +114,12 @@ static size_t pages_for(const struct qt_tensor_plan *tensor) {
     return qt_gets_pack(tensor) && !tensor->shared ? qt_whole_pages(qt_pack_bytes(tensor)) : 0;
 }
 
+static int by_position(const void *left, const void *right) {
+    const uintptr_t a = (*(struct qt_tensor_plan *const *)left)->position;
+    const uintptr_t b = (*(struct qt_tensor_plan *const *)right)->position;
+    return (a > b) - (a < b);
+}
+
 static void place(struct qt_weight *weight, uint8_t *pages) {
     weight->pack = pages;
     if (!qt_keeps_original(&weight->tensor))
@@ -127,7 +134,9 @@ void qt_pack_store_admit(struct qt_pack_store *store, struct qt_tensor_plan **te
         qt_share_room(tensors, count, room_for(store, qt_loaded_bytes(tensors, count), admission));
     const int64_t unspent = admission->budget - store->charged - store->promised - charges;
 
-    // One allocation, so that small tensors and the tails of large ones lie in huge pages too.
+    // One allocation, so that small tensors and the tails of large ones lie in huge pages too. It
+    // is in about the order of first use, so that few of those are half written at any time.
+    qsort((void *)tensors, count, sizeof(struct qt_tensor_plan *), by_position);
     size_t bytes = 0;
     for (size_t i = 0; i < count; i++)
         bytes += pages_for(tensors[i]);
@@ -164,31 +173,61 @@ void qt_weight_drop_pack(struct qt_weight *weight) {
     pthread_mutex_destroy(&weight->writing);
 }
 
+void qt_weight_restore(struct qt_weight *weight, bool contents) {
+    if (weight->give_back != QT_MAPPING_ERASABLE || !weight->pack)
+        return;
+    const struct qt_plan *plan = weight->tensor.plan;
+    qt_lock(&weight->writing);
+    const bool erased = weight->written && !qt_keeps_original(&weight->tensor);
+    if (erased)
+        qt_unerase(weight->blocks, qt_original_bytes(&weight->tensor));
+    for (int64_t slice = 0; erased && contents && slice < weight->tensor.slices; slice++)
+        plan->shape.operation->unpack(&plan->shape, qt_weight_slice(weight, plan->hold, slice),
+                                      (void *)qt_weight_slice(weight, QT_HOLD_NATIVE, slice));
+    qt_lock(&weight->store->lock);
+    weight->store->charged -= qt_charged_bytes(&weight->tensor);
+    weight->tensor.keeps_original = true;
+    weight->give_back = QT_MAPPING_OTHER;
+    weight->store->charged += qt_charged_bytes(&weight->tensor);
+    qt_unlock(&weight->store->lock);
+    qt_unlock(&weight->writing);
+}
+
 static void give_back(const struct qt_weight *weight, size_t begin, size_t end) {
     if (!qt_keeps_original(&weight->tensor))
         qt_give_back(weight->give_back, weight->blocks + begin, end - begin);
 }
 
 // The original goes as the pack comes, a few megabytes at a time, so that a large weight is never
-// resident twice. Giving back changes no byte, so it does not matter that the ranges are guesses.
+// resident twice.
+//
+// Threads that fault on one huge page each clear one, and all but one are thrown away. So with many
+// small slices, each thread takes whole ones, unless NUMA nodes need their rows of every slice.
 static void write_share(const struct qt_weight *weight, struct qt_team *team, int ith, int nth) {
     enum { STEP = 2 << 20, LEAST_PER_THREAD = 512 << 10 };
     const struct qt_plan *plan = weight->tensor.plan;
+    const struct qt_operation *operation = plan->shape.operation;
     const size_t bytes = qt_slice_bytes(plan, QT_HOLD_NATIVE);
+    int64_t first = 0, last = weight->tensor.slices;
+    if (last >= nth && bytes < (size_t)nth * STEP && !qt_seating_of(team->workspace, nth)) {
+        first = last * ith / nth;
+        last = last * (ith + 1) / nth;
+        ith = 0;
+        nth = 1;
+    }
     const size_t step = QT_MAX((size_t)STEP, (size_t)nth * LEAST_PER_THREAD);
     const int rounds = (int)QT_MAX(bytes / step, 1), parts = nth * rounds;
-    size_t given = 0;
-    for (int64_t slice = 0; slice < weight->tensor.slices; slice++) {
+    size_t given = (size_t)first * bytes;
+    for (int64_t slice = first; slice < last; slice++) {
         const size_t begin = (size_t)slice * bytes, end = begin + bytes;
         for (int part = ith * rounds; part < (ith + 1) * rounds; part++) {
-            plan->shape.operation->pack(&plan->shape, plan->hold, weight->blocks + begin,
-                                        (void *)qt_weight_slice(weight, plan->hold, slice), part,
-                                        parts);
-            if (rounds > 1)
-                give_back(weight, begin + bytes / parts * (ith * rounds),
-                          begin + bytes / parts * (part + 1));
+            operation->pack(&plan->shape, plan->hold, weight->blocks + begin,
+                            (void *)qt_weight_slice(weight, plan->hold, slice), part, parts);
+            if (rounds > 1 && operation->share_start)
+                give_back(weight, begin + operation->share_start(&plan->shape, ith * rounds, parts),
+                          begin + operation->share_start(&plan->shape, part + 1, parts));
         }
-        if (end - given < step || slice + 1 == weight->tensor.slices)
+        if (end - given < step || slice + 1 == last)
             continue;
         qt_barrier(team->workspace, nth);
         if (ith == 0)

@@ -14,7 +14,8 @@ struct qt_weight {
     const void *owner; // of the memory that they lie in, or NULL
     char name[64];     // may be empty
     enum qt_mapping_kind give_back;
-    bool locked; // by the host
+    bool locked;        // by the host
+    bool may_be_erased; // the hook sees every read of it
 
     // These are set on admission.
     struct qt_pack_store *store;
@@ -65,6 +66,10 @@ void qt_pack_store_admit(struct qt_pack_store *store, struct qt_tensor_plan **te
                          struct qt_admission *admission);
 
 void qt_weight_drop_pack(struct qt_weight *weight);
+
+// Puts an erased original back, and keeps it from then on. Without `contents`, for memory that is
+// about to be freed, it only makes the pages accessible.
+void qt_weight_restore(struct qt_weight *weight, bool contents);
 
 // One slice, as a variant of that hold reads it.
 const void *qt_weight_slice(const struct qt_weight *weight, enum qt_hold hold, int64_t slice);

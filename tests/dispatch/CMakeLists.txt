@@ -93,6 +93,10 @@ qtune_test(dispatch_lifetime_wrapped SOURCES test_lifetime.c
 qtune_test(dispatch_wrapped SOURCES test_wrapped.c
            LIBRARIES ${rig} qt_test_shortage qtune_hook_static ${ggml})
 
+add_library(qt_test_worker SHARED worker_library.c)
+qtune_test(dispatch_erasure SOURCES test_erasure.c
+           LIBRARIES ${rig} qtune_hook qt_test_worker ${ggml})
+
 add_library(qt_test_disguise SHARED disguise.c)
 qtune_test(dispatch_hosts SOURCES test_hosts.c
            LIBRARIES ${rig} qt_dispatch qtune_hook qt_test_disguise ${ggml})

@@ -16,7 +16,6 @@ enum { GGML_F32 = 0, GGML_F16 = 1, GGML_I32 = 26, GGML_STATUS_ABORTED = 1 };
 #define GGML_FOR_TESTS(X) \
     X(struct ggml_cgraph *, new_graph_custom, context *, size_t, bool) \
     X(void, build_forward_expand, struct ggml_cgraph *, tensor *) \
-    X(void, backend_tensor_get, const tensor *, void *, size_t, size_t) \
     X(void, set_output, tensor *) \
     X(tensor *, set_name, tensor *, const char *) \
     X(tensor *, view_4d, context *, tensor *, int64_t, int64_t, int64_t, int64_t, size_t, size_t, size_t, size_t) \
@@ -24,6 +23,7 @@ enum { GGML_F32 = 0, GGML_F16 = 1, GGML_I32 = 26, GGML_STATUS_ABORTED = 1 };
     X(tensor *, add, context *, tensor *, tensor *) \
     X(tensor *, flash_attn_ext, context *, tensor *, tensor *, tensor *, tensor *, float, float, float) \
     X(void, flash_attn_ext_add_sinks, tensor *, tensor *) \
+    X(tensor *, get_rows, context *, tensor *, tensor *) \
     X(tensor *, neg_inplace, context *, tensor *) \
     X(tensor *, cpy, context *, tensor *, tensor *) \
     X(struct ggml_backend_reg *, backend_cpu_reg, void) \

@@ -162,9 +162,33 @@ static void read_by_ggml(void) {
     unload(&model);
 }
 
+static void looked_up(void) {
+    struct model model;
+    start(&model);
+    struct rig *rig = &model.rig;
+    tensor *ids = rig_ids(rig, 40, 1, M), *rows[WEIGHTS];
+    rig_new_graph(rig);
+    for (int i = 0; i < WEIGHTS; i++)
+        rows[i] = rig_add(rig, ggml_get_rows(rig->context, model.weights[i], ids));
+    rig_compute(rig);
+    for (int i = 0; i < WEIGHTS; i++)
+        for (int j = 0; j < 40; j++) {
+            const size_t offset = ((int32_t *)ids->data)[j] * model.weights[i]->nb[1];
+            float expected[K];
+            ggml_get_type_traits(model.weights[i]->type)
+                ->to_float(contents[i] + offset, expected, K);
+            REQUIRE(!memcmp((char *)rows[i]->data + j * rows[i]->nb[1], (char *)expected,
+                            sizeof expected));
+        }
+    // The first came from its pack.
+    for (size_t at = 1 << 16; at < bytes_of(0) - (1 << 16); at += 1 << 15)
+        REQUIRE(!is_resident(model.data[0] + at));
+    unload(&model);
+}
+
 static void every_reader_finds_the_weights(void **state) {
     (void)state;
-    void (*const readers[])(void) = {read_by_address, read_by_the_kernel, read_by_ggml};
+    void (*const readers[])(void) = {read_by_address, read_by_the_kernel, read_by_ggml, looked_up};
     for (size_t i = 0; i < QT_COUNT(readers); i++) {
         RUN(readers[i], PACKED);
         assert_non_null(strstr(child_log(), "2 weights packed"));

@@ -3,6 +3,7 @@
 
 #include "dispatch/machine/resources.h"
 #include "dispatch/packs/digest.h"
+#include "dispatch/packs/file.h"
 #include "dispatch/packs/model_index.h"
 #include "dispatch/packs/originals.h"
 #include "dispatch/packs/pages.h"
@@ -146,6 +147,32 @@ static void a_digest_sees_every_bit(void **state) {
     }
 }
 
+// A whole file of this version, from a qtune that packs one of its formats differently.
+static void another_layout_is_not_usable(void **state) {
+    (void)state;
+    const size_t bytes = qt_pack_table_bytes(1);
+    struct qt_pack_table *table = calloc(1, bytes);
+    assert_non_null(table);
+    table->header =
+        (struct qt_pack_header){.version = QT_PACK_VERSION, .count = 1, .file_bytes = bytes};
+    memcpy(table->header.magic, QT_PACK_MAGIC, sizeof table->header.magic);
+    const struct qt_shape shape = qt_matmul_shape(QT_Q4_K, M, K, 0);
+    table->entries[0] = qt_new_pack_entry("w", &shape, 1, QT_HOLD_PACKED);
+    for (enum qt_hold hold = QT_HOLD_PACKED; hold <= QT_HOLD_EXPANDED; hold++) {
+        table->entries[0].layout = qt_layout_digest(&shape, hold);
+        table->header.digest = qt_pack_table_digest(table);
+        const int out = open("packs", O_WRONLY | O_CREAT | O_TRUNC, 0600);
+        assert_true(write(out, table, bytes) == (ssize_t)bytes && !close(out));
+        struct qt_pack_file file;
+        struct qt_error flaw = {""};
+        assert_true(qt_pack_file_open(&file, "packs", &flaw));
+        assert_int_equal(qt_pack_file_is_usable(&file, &flaw), hold == QT_HOLD_PACKED);
+        assert_int_equal(strstr(flaw.text, "another layout") != NULL, hold != QT_HOLD_PACKED);
+        qt_pack_file_close(&file);
+    }
+    free(table);
+}
+
 // Whatever is cut off or changed, the index neither crashes nor offers a weight that cannot be.
 static void an_index_takes_any_file(void **state) {
     (void)state;
@@ -280,6 +307,7 @@ int main(void) {
         cmocka_unit_test(a_given_budget_leaves_room_for_the_cache),
         cmocka_unit_test(the_faster_way_takes_a_weight_without_a_pack),
         cmocka_unit_test(a_digest_sees_every_bit),
+        cmocka_unit_test(another_layout_is_not_usable),
         cmocka_unit_test(an_index_takes_any_file),
         cmocka_unit_test(expanded_packs_give_way_to_plain_ones),
         cmocka_unit_test(gives_back_only_mapped_pages_that_nothing_reads),

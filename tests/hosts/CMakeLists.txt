@@ -26,6 +26,6 @@ foreach(suite linking loading_modes memory native pack_files plan programs serve
   host_test(${suite} SUITES ${suite})
 endforeach()
 # Together, since pytest fails a run with no test, and on Arm only the first may have its host.
-host_test(others SUITES rpc ollama whisper)
+host_test(others SUITES rpc erased_originals ollama whisper)
 host_test(again_native SUITES linking programs server VARIABLES QTUNE_TEST_NATIVE=1
           OPTIONS -k "not older_build and not faster_of_blas")

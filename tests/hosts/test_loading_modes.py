@@ -101,6 +101,22 @@ def test_one_copy(run, model, preloaded, pack_file, stock_peak, expected, mode, 
         assert memory["VmLck"] <= resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] * ("mlock" in mode)
 
 
+@pytest.mark.parametrize("mebibytes", [0, 1, 2])
+def test_ggml_repacks_what_the_budget_refuses(native_programs, make_model, hooked, mebibytes):
+    """The packs take 1.4 MiB, and the server makes trial loads for --fit first."""
+    model = make_model(["Q4_0"], layers=4, vocabulary=1024)
+    hooked.variables |= {"QTUNE_PACK_MB": str(mebibytes), "QTUNE_VARIANT": ""}
+    with serving(hooked, native_programs, model, "--fit", "on") as server:
+        server.complete(PROMPT, n_predict=1)
+    counts = re.search(r"(\d+) weights packed .* (\d+) native.* (\d+) left to ggml", hooked.log)
+    packed, native, repacked = map(int, counts.groups())
+    assert (packed > 0, native, repacked > 0) == (mebibytes > 0, 0, mebibytes < 2)
+    assert (f"budget of {mebibytes} MiB (QTUNE_PACK_MB)" in hooked.log) == (mebibytes < 2)
+    show = [QTUNE, "show", "--json", "--model", model]
+    plans = json.loads(Launch(model.parent, variables=hooked.variables).run(*show))["plans"]
+    assert packed == sum(plan["packed_matrices"] for plan in plans)
+
+
 def test_show_gives_the_resident_total(make_model, tmp_path):
     def shown(name, **variables):
         launch = Launch(tmp_path, variables={"QTUNE_VARIANT": PACKED} | variables)

@@ -17,6 +17,7 @@ add_test(NAME floats COMMAND test_floats ${selection})
 set_tests_properties(floats PROPERTIES TIMEOUT 900)
 
 qtune_test(registry SOURCES test_registry.c LIBRARIES kernel_harness)
+qtune_test(unpack SOURCES test_unpack.c LIBRARIES qt_variants)
 qtune_test(reference SOURCES test_reference.c LIBRARIES kernel_harness)
 
 add_executable(test_driver test_driver.c routing.c)

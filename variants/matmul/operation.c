@@ -1,4 +1,5 @@
 // The descriptor of the matrix product.
+#include "kernels/unpack.h"
 #include "variants/matmul/operands.h"
 #include "variants/matmul/parameters.h"
 #include "variants/matmul/peak.h"
@@ -107,6 +108,19 @@ static double pack_saving(const struct qt_shape *shape) {
     return seconds_per_byte * (double)qt_matmul_stored_bytes(shape, QT_HOLD_NATIVE);
 }
 
+static size_t share_start(const struct qt_shape *shape, int ith, int nth) {
+    const int64_t m = shape->sizes[QT_M], tile = QT_DIV_UP(m, QT_TILE_ROWS) * ith / nth;
+    return (size_t)QT_MIN(tile * QT_TILE_ROWS, m) * qt_row_bytes(shape->format, shape->sizes[QT_K]);
+}
+
+static bool can_unpack(const struct qt_shape *shape, enum qt_hold hold) {
+    return hold == QT_HOLD_PACKED && qt_can_unpack(shape->format);
+}
+
+static void unpack(const struct qt_shape *shape, const void *pack, void *native) {
+    qt_unpack(shape->format, pack, shape->sizes[QT_M], shape->sizes[QT_K], native);
+}
+
 // Rows and columns are ragged for every size of tile.
 static int list_checks(int format, struct qt_check *checks) {
     const struct qt_check all[] = {
@@ -163,6 +177,9 @@ const struct qt_operation qt_matmul_operation = {
     .default_hold = default_hold,
     .pack_saving = pack_saving,
     .pack = qt_matmul_pack,
+    .share_start = share_start,
+    .can_unpack = can_unpack,
+    .unpack = unpack,
     .stored_bytes = qt_matmul_stored_bytes,
     .input_bytes = qt_matmul_input_bytes,
     .output_rows = qt_matmul_output_rows,

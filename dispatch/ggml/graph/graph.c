@@ -4,6 +4,7 @@
 
 #include "dispatch/ggml/graph/blas.h"
 #include "dispatch/ggml/graph/census.h"
+#include "dispatch/ggml/graph/readers.h"
 #include "dispatch/ggml/graph/record.h"
 #include "dispatch/ggml/graph/swapping.h"
 #include "dispatch/ggml/graph/weights.h"
@@ -160,28 +161,20 @@ static bool others_read(void *context, const struct qt_node *node) {
            (backends->blas && qt_blas_takes(&node->shape) && !beats_blas(swap, &prompt));
 }
 
-void qt_swap_to_compute(struct qt_swap *swap, struct qt_host *host, struct qt_backends backends,
-                        struct ggml_cgraph *graph) {
-    if (current)
-        return;
-    current = swap;
-    swap->computing = true;
-    swap->host = host;
-    swap->backends = backends;
-    qt_process_engage();
+static void swap_tasks_in(struct qt_swap *swap, struct ggml_cgraph *graph) {
+    struct qt_host *host = swap->host;
+    const struct qt_backends backends = swap->backends;
     struct ggml_tensor **nodes = host->ggml.graph_nodes(graph);
-    list_tasks(swap, nodes, host->ggml.graph_n_nodes(graph));
-    if (!swap->count)
-        return;
-
     struct qt_graph_scratch *scratch = swap->scratch;
     struct qt_task *const tasks = scratch->tasks, *const end = tasks + swap->count;
     struct ggml_backend_device *cpu = host->ggml.backend_get_device(backends.cpu);
     scratch->run.host = host;
     scratch->run.threads = scratch->run.threads_seen = qt_expected_threads(backends.cpu);
+    // QTUNE_CHECK reads the originals.
+    const bool may_erase = backends.shows_every_read && !qt_process_check_samples();
     qt_weights_acquire(host, cpu, tasks, swap->count,
                        &(struct qt_arrival){nodes, host->ggml.graph_n_nodes(graph),
-                                            scratch->run.threads, others_read, swap});
+                                            scratch->run.threads, may_erase, others_read, swap});
     scratch->run.note_bytes = 0;
     scratch->run.check_samples = qt_process_check_samples();
     scratch->run.is_timed = *qt_process_settings()->record;
@@ -200,6 +193,26 @@ void qt_swap_to_compute(struct qt_swap *swap, struct qt_host *host, struct qt_ba
     for (struct qt_task *task = tasks; task < end; task++)
         if (task->variant)
             qt_swap_in(host, task);
+}
+
+void qt_swap_to_compute(struct qt_swap *swap, struct qt_host *host, struct qt_backends backends,
+                        struct ggml_cgraph *graph) {
+    if (current)
+        return;
+    current = swap;
+    swap->computing = true;
+    swap->host = host;
+    swap->backends = backends;
+    qt_process_engage();
+    struct ggml_tensor **nodes = host->ggml.graph_nodes(graph);
+    list_tasks(swap, nodes, host->ggml.graph_n_nodes(graph));
+    if (swap->count)
+        swap_tasks_in(swap, graph);
+    const int count = host->ggml.graph_n_nodes(graph);
+    if (backends.cpu && !backends.has_others && !backends.has_callback &&
+        !backends.has_lost_callback)
+        qt_swap_lookup_in(&swap->lookup, host, nodes, count);
+    qt_restore_for_graph(host, nodes, count, swap->lookup.node);
 }
 
 // Beside a GPU this would also keep large batches from being offloaded.
@@ -258,6 +271,7 @@ void qt_abandon_graph_of_callback(void) {
 }
 
 void qt_restore(struct qt_swap *swap) {
+    qt_swap_lookup_out(&swap->lookup);
     swap_all_out(swap);
     if (swap->computing) {
         current = NULL;

@@ -3,6 +3,7 @@
 
 #include "dispatch/ggml/graph/scratch.h"
 #include "dispatch/ggml/host/backends.h"
+#include "dispatch/ggml/operations/matmul/lookups.h"
 #include "dispatch/ggml/process/stats.h"
 
 // Start with zeros, and always end with qt_restore.
@@ -11,6 +12,7 @@ struct qt_swap {
     struct qt_backends backends;
     struct qt_graph_scratch *scratch;
     int count; // of scratch->tasks
+    struct qt_lookup lookup;
     bool computing;
     struct qt_graph_counts counts;
     // Under an eval callback:

@@ -6,15 +6,20 @@
 
 static ggml_custom_op *const function = qt_run_task;
 
+void qt_make_custom(const struct qt_host *host, struct ggml_tensor *tensor, ggml_custom_op *run,
+                    void *userdata) {
+    tensor->op = host->custom;
+    memcpy(tensor->op_params, host->custom_params, sizeof tensor->op_params);
+    memcpy(tensor->op_params, &run, sizeof run);
+    memcpy((char *)tensor->op_params + host->userdata_at, &userdata, sizeof userdata);
+}
+
 void qt_swap_in(const struct qt_host *host, struct qt_task *task) {
     struct ggml_tensor *tensor = task->node.tensor;
     task->swapped = true;
     task->op = tensor->op;
     memcpy(task->op_params, tensor->op_params, sizeof task->op_params);
-    tensor->op = host->custom;
-    memcpy(tensor->op_params, host->custom_params, sizeof tensor->op_params);
-    memcpy(tensor->op_params, &function, sizeof function);
-    memcpy((char *)tensor->op_params + host->userdata_at, &task, sizeof(void *));
+    qt_make_custom(host, tensor, function, task);
 }
 
 void qt_swap_out(struct qt_task *task) {

@@ -3,6 +3,10 @@
 
 #include "dispatch/ggml/operations/adapter.h"
 
+// Overwrites a node's op and parameters.
+void qt_make_custom(const struct qt_host *host, struct ggml_tensor *tensor, ggml_custom_op *run,
+                    void *userdata);
+
 void qt_swap_in(const struct qt_host *host, struct qt_task *task);
 void qt_swap_out(struct qt_task *task); // does nothing if it is out
 

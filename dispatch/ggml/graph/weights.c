@@ -30,6 +30,7 @@ struct entry {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct entry *buckets[BUCKETS];
 static atomic_size_t entry_count;
+static atomic_bool erases;
 
 static struct entry **bucket_of(const void *data) {
     return &buckets[(uintptr_t)data * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS)];
@@ -65,6 +66,18 @@ const struct qt_plan *qt_plan_for(struct qt_host *host, struct ggml_backend_devi
     return plan;
 }
 
+// Returns whether any weight starts there.
+static bool restore_at(const void *data) {
+    bool known = false;
+    for (struct entry *at = *bucket_of(data); at; at = at->next)
+        if (at->weight.blocks == data) {
+            known = true;
+            at->weight.may_be_erased = false;
+            qt_weight_restore(&at->weight, true);
+        }
+    return known;
+}
+
 static struct entry *add(struct qt_host *host, struct ggml_backend_device *cpu,
                          const struct qt_node *node, const struct qt_arrival *arrival) {
     const struct ggml_tensor *tensor = node->tensor->src[0];
@@ -85,6 +98,10 @@ static struct entry *add(struct qt_host *host, struct ggml_backend_device *cpu,
         .plan = host->ggml.backend_buffer_is_host(tensor->buffer) ? plan : NULL,
         .keeps_original = arrival->others_read(arrival->context, node)};
     entry->weight.owner = tensor->buffer;
+    // Two weights in the same bytes would erase each other.
+    entry->weight.may_be_erased = !restore_at(tensor->data) && arrival->may_erase;
+    if (arrival->may_erase)
+        erases = true;
     entry->shape = node->shape;
     entry->bytes = qt_extent(host, tensor);
     entry->references = 1;
@@ -295,6 +312,29 @@ void qt_weights_release(struct qt_task *tasks, int count) {
     qt_unlock(&lock);
 }
 
+struct qt_weight *qt_weight_acquire(struct qt_host *host, const struct ggml_tensor *tensor) {
+    if (qt_weights_none())
+        return NULL;
+    const int format = qt_host_format(host, tensor->type);
+    qt_lock(&lock);
+    struct entry *at = *bucket_of(tensor->data);
+    while (at && !(at->weight.blocks == tensor->data && at->weight.owner == tensor->buffer &&
+                   at->shape.format == format && at->weight.tensor.slices == 1 &&
+                   at->shape.operation->output_rows(&at->shape) == tensor->ne[1] &&
+                   at->bytes == qt_extent(host, tensor)))
+        at = at->next;
+    if (at)
+        at->references++;
+    qt_unlock(&lock);
+    return at ? &at->weight : NULL;
+}
+
+void qt_weight_release(struct qt_weight *weight) {
+    qt_lock(&lock);
+    release((struct entry *)weight);
+    qt_unlock(&lock);
+}
+
 static bool overlaps(const struct entry *entry, uintptr_t begin, size_t bytes) {
     const uintptr_t own = (uintptr_t)entry->weight.blocks;
     return own < begin ? begin - own < entry->bytes : own - begin < bytes;
@@ -312,6 +352,7 @@ void qt_weights_forget(const struct ggml_backend_buffer *buffer, const void *dat
             }
             *link = at->next;
             entry_count--;
+            qt_weight_restore(&at->weight, true);
             qt_loans_recall(at->weight.blocks, at->bytes);
             release(at);
         }
@@ -320,7 +361,34 @@ void qt_weights_forget(const struct ggml_backend_buffer *buffer, const void *dat
 
 void qt_weights_end_buffer(const struct ggml_backend_buffer *buffer) {
     qt_loans_end(buffer);
+    if (erases) {
+        qt_lock(&lock);
+        for (size_t i = 0; i < BUCKETS; i++)
+            for (struct entry *at = buckets[i]; at; at = at->next)
+                if (at->weight.owner == buffer)
+                    qt_weight_restore(&at->weight, false);
+        qt_unlock(&lock);
+    }
     qt_pack_store_withdraw(qt_process_packs(), buffer);
+}
+
+bool qt_weights_may_be_erased(void) {
+    return erases;
+}
+
+void qt_weights_restore_at(const void *data) {
+    qt_lock(&lock);
+    restore_at(data);
+    qt_unlock(&lock);
+}
+
+void qt_weights_restore_range(const void *data, size_t bytes) {
+    qt_lock(&lock);
+    for (size_t i = 0; i < BUCKETS; i++)
+        for (struct entry *at = buckets[i]; at; at = at->next)
+            if (overlaps(at, (uintptr_t)data, bytes))
+                qt_weight_restore(&at->weight, true);
+    qt_unlock(&lock);
 }
 
 bool qt_weights_none(void) {

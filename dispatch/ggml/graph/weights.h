@@ -7,7 +7,8 @@
 struct qt_arrival {
     struct ggml_tensor *const *nodes;
     int node_count;
-    int threads; // of the CPU backend
+    int threads;    // of the CPU backend
+    bool may_erase; // see readers.h
     // Whether another backend will read a node's weight, whose original then stays resident.
     bool (*others_read)(void *context, const struct qt_node *node);
     void *context;
@@ -20,11 +21,21 @@ void qt_weights_acquire(struct qt_host *host, struct ggml_backend_device *cpu,
                         struct qt_task *tasks, int count, const struct qt_arrival *arrival);
 void qt_weights_release(struct qt_task *tasks, int count);
 
+// The same for one matrix that is a weight already; NULL if it is not.
+struct qt_weight *qt_weight_acquire(struct qt_host *host, const struct ggml_tensor *tensor);
+void qt_weight_release(struct qt_weight *weight);
+
 // Forgets the weights of a buffer that overlap a range. A NULL buffer stands for all.
 void qt_weights_forget(const struct ggml_backend_buffer *buffer, const void *data, size_t bytes);
 
 // A buffer is about to be freed. Call this before forgetting its weights.
 void qt_weights_end_buffer(const struct ggml_backend_buffer *buffer);
+
+// Whether any original has ever been fit to be erased; and putting back those that start at an
+// address, or overlap a range.
+bool qt_weights_may_be_erased(void);
+void qt_weights_restore_at(const void *data);
+void qt_weights_restore_range(const void *data, size_t bytes);
 
 bool qt_weights_none(void);
 

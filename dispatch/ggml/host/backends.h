@@ -9,6 +9,7 @@ struct qt_backends {
     struct ggml_backend *cpu, *blas;  // or NULL
     bool has_others;                  // such as a GPU
     bool has_callback;
+    bool shows_every_read;  // of a weight: the program is known to make none behind the hook's back
     bool has_lost_callback; // one may be called behind the hook's back
 };
 

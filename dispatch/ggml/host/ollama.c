@@ -50,5 +50,5 @@ struct qt_backends qt_ollama_backends(const struct qt_caller *caller) {
             cpu = caller->cpu.backend_cpu_init();
         qt_unlock(&starting);
     }
-    return (struct qt_backends){.cpu = cpu, .has_others = has_others};
+    return (struct qt_backends){.cpu = cpu, .has_others = has_others, .shows_every_read = true};
 }

@@ -2,7 +2,8 @@
 // backends. So the hook sees the CPU backend compute, and never sees a weight written or freed.
 //
 // Packs are safe there for another reason. A runner process loads one model, refuses to load a
-// second, writes no weight after its first graph, and is killed to unload it.
+// second, writes no weight after its first graph, and is killed to unload it. It reads quantized
+// weights only in graphs, so their originals may be erased.
 #pragma once
 
 #include "dispatch/ggml/host/backends.h"
