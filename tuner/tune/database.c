@@ -81,7 +81,8 @@ bool qt_is_stored(const struct qt_tuning_db *db, const struct qt_case *c) {
     for (int i = 0; i < results.count && has_all; i++) {
         const struct qt_time *time =
             race ? qt_time_of(race, results.at[i].subject.candidate) : NULL;
-        has_all = time && !time->stale;
+        // A race in which the host used no BLAS keeps no time of a stand-in for that.
+        has_all = time ? !time->stale : race && results.at[i].subject.candidate->only_for_blas;
     }
     free(results.at);
     return has_all;
