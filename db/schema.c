@@ -90,8 +90,8 @@ static bool add_race(const struct qt_db_race *race, void *db) {
 }
 
 static bool to_version2(struct qt_db *db) {
-    return qt_db_execute(db, tables_of_version2) && qt_version1_races(db, NULL, add_race, db) &&
-           qt_db_execute(db, "DROP TABLE measurement");
+    return qt_db_execute(db, tables_of_version2) && qt_version1_move_absurd(db) &&
+           qt_version1_races(db, NULL, add_race, db) && qt_db_execute(db, "DROP TABLE measurement");
 }
 
 // Step i takes a file from version i to version i + 1.

@@ -127,3 +127,22 @@ bool qt_version1_remove_absurd(struct qt_db *db) {
     return qt_db_define(db, "is_absurd_measurement", is_absurd, NULL) &&
            qt_db_execute(db, "DELETE FROM measurement WHERE is_absurd_measurement(" COLUMNS ")");
 }
+
+// Each such row becomes a race of its own, with its values as they are. The race names no build,
+// and so stays absurd whatever was wrong with the row.
+bool qt_version1_move_absurd(struct qt_db *db) {
+#define ABSURD_ROWS                                                                                \
+    "(SELECT 'absurd ' || row_number() OVER (" IN_ORDER ") AS id, * FROM measurement "             \
+    "WHERE is_absurd_measurement(" COLUMNS "))"
+    return qt_db_define(db, "is_absurd_measurement", is_absurd, NULL) &&
+           qt_db_execute(
+               db,
+               "INSERT INTO race (id, " QT_RACE_COLUMNS ") SELECT id, machine, '" OPERATION "', "
+               "'m=' || m || ' k=' || k || ' experts=' || experts || ' n=' || n || ' format=' || "
+               "format, "
+               "threads, '', 1, NULL, measured_at, 0 FROM " ABSURD_ROWS ";"
+               "INSERT INTO time (race, candidate, revision, seconds, spread, samples, failure) "
+               "SELECT id, variant, revision, seconds, spread, samples, failure "
+               "FROM " ABSURD_ROWS) &&
+           qt_version1_remove_absurd(db);
+}

@@ -10,6 +10,8 @@ bool qt_version1_races(struct qt_db *db, const char *machine, qt_race_visitor *v
 
 // Removes its absurd rows, which would stop a migration.
 bool qt_version1_remove_absurd(struct qt_db *db);
+// Moves them into the tables of version 2, so that one machine's bad row stops no other's tuning.
+bool qt_version1_move_absurd(struct qt_db *db);
 
 // The columns of a measurement that a race has as sizes.
 struct qt_version1_sizes {

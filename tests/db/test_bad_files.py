@@ -192,3 +192,9 @@ def test_another_machines_bad_rows_do_not_stop_this_one():
     write([row(), row(machine="other", seconds=-1), row("unknown", machine="other")])
     for program in DISPATCHERS.values():
         assert "1 measurement from" in notice(start(program))
+    qtune(*QUICK_TUNING, "--batch=1")
+    others = "SELECT seconds FROM time JOIN race ON race = id WHERE machine = 'other' ORDER BY 1"
+    assert sql(others) == [(-1,), (1e-4,)]
+    assert "absurd" in complaint(start([QTUNE, "db", "export"]))
+    qtune("db", "prune")
+    assert sql(others) == [(1e-4,)]

@@ -153,7 +153,7 @@ static json_t *setting(const struct qt_evidence *evidence) {
         if (evidence->formats[format])
             json_array_append_new(formats, json_string(qt_formats[format].name));
     static const char *const steering[] = {"QTUNE_VARIANT", "QTUNE_ISA", "QTUNE_WORKLOAD",
-                                           "QTUNE_PACK_MB"};
+                                           "QTUNE_PACK_MB", "QTUNE_OFF"};
     for (size_t i = 0; i < sizeof steering / sizeof *steering; i++) {
         const char *value = getenv(steering[i]);
         if (!value || !*value)
