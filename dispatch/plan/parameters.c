@@ -33,8 +33,10 @@ static struct qt_label subject_of(const struct qt_operation *operation, int64_t 
 
 struct qt_db_finding qt_finding_of(const struct qt_found *found, struct qt_label *subject) {
     *subject = subject_of(found->operation, found->threads);
-    struct qt_db_finding finding = {
-        .kind = QT_PARAMETERS, .subject = subject->text, .revision = found->revision, .note = ""};
+    struct qt_db_finding finding = {.kind = QT_PARAMETERS,
+                                    .subject = subject->text,
+                                    .revision = found->revision,
+                                    .note = found->operation->name};
     qt_add_figure(&finding, "threads", found->threads);
     for (int i = 0; found->operation->parameters[i].name; i++)
         if (found->parameters.values[i])
