@@ -20,7 +20,7 @@ jobs:
       image: debian:12
       # ThreadSanitizer must be able to turn address randomization off.
       options: --security-opt seccomp=unconfined
-    timeout-minutes: 40
+    timeout-minutes: 60 # with cold caches, llama.cpp is built too
     env:
       XDG_CACHE_HOME: /tmp/cache
     steps:

@@ -55,14 +55,18 @@ def qtune_json(*arguments: str | Path, **settings: str) -> Any:
 
 def complaint(process: subprocess.Popen[str], status: int = 1) -> str:
     """The one line of a command that fails."""
-    out, errors = finish(process, status)
+    return only_line(*finish(process, status))
+
+
+def only_line(out: str, errors: str) -> str:
     assert out == "" and errors.startswith("qtune: ") and errors.count("\n") == 1
     return errors
 
 
 def notice(process: subprocess.Popen[str]) -> str:
-    """The one line of a dispatcher."""
-    return complaint(process, status=0)
+    """The one line of a dispatcher. The hook has another when a plan hands its only product off."""
+    out, errors = finish(process)
+    return only_line(out, errors.partition("qtune: nothing got faster: every node was left")[0])
 
 
 @cache

@@ -1,9 +1,8 @@
 // Which MUL_MAT and MUL_MAT_ID nodes the matrix product takes.
 #include "dispatch/ggml/operations/matmul/nodes.h"
 
+#include "dispatch/ggml/host/names.h"
 #include "variants/matmul/variant.h"
-
-#include <string.h>
 
 // A product's op_params, and ggml's precisions. Those are ordered from finest to coarsest, and 0
 // leaves the choice to the backend.
@@ -51,7 +50,7 @@ static bool is_whole_weight(const struct ggml_tensor *weight, enum qt_format_id 
 static bool describe(struct qt_host *host, const struct ggml_tensor *tensor, struct qt_node *node) {
     const struct ggml_tensor *weight = tensor->src[0], *x = tensor->src[1], *ids = tensor->src[2];
     const int format = qt_host_format(host, weight->type);
-    const bool experts = !strcmp(host->ggml.op_name(tensor->op), "MUL_MAT_ID");
+    const bool experts = qt_is_named(host->ggml.op_name(tensor->op), "MUL_MAT_ID");
     if (format < 0 || !is_whole_weight(weight, format) || !qt_has_float_rows(host, x) ||
         !qt_has_float_rows(host, tensor) || !has_plain_parameters(tensor, format))
         return false;
