@@ -6,9 +6,22 @@
 
 enum { MAX_STREAM_WIDTH = 4 };
 
-// Accumulators for each row: cells in `score`, and vectors of values in `accumulate`.
-QT_INLINE int stream_width(int height) {
-    return REGISTERS >= 32 || height <= 3 ? 4 : 2;
+// Accumulators for each row: cells in `score`, and vectors of values in `accumulate`. Three rows of
+// four fill 16 registers, and leave none for unpacking short codes.
+QT_INLINE int stream_width(int height, enum qt_cache_type type) {
+    const bool has_short_codes = qt_is_quantized(type) && block_format(type)->code_bits < 8;
+    return REGISTERS >= 32 || height <= (has_short_codes ? 2 : 3) ? 4 : 2;
+}
+
+struct product {
+    int row, column;
+};
+
+// A step's products are visited with the longer side outermost, and each operand is loaded just
+// before its first. So only the shorter side needs registers throughout.
+QT_INLINE struct product product_at(int height, int width, int index) {
+    return height < width ? (struct product){index % height, index / height}
+                          : (struct product){index / width, index % width};
 }
 
 QT_INLINE vfloat load_key(enum qt_cache_type type, const uint8_t *head, int word, int words) {
@@ -20,19 +33,24 @@ QT_INLINE vfloat load_key(enum qt_cache_type type, const uint8_t *head, int word
 #endif
 }
 
-QT_INLINE void add_key_products(int height, vfloat sums[][MAX_STREAM_WIDTH], const vfloat *keys,
-                                const uint32_t *queries, size_t stride) {
+QT_INLINE void add_key_products(int height, enum qt_cache_type type,
+                                vfloat sums[][MAX_STREAM_WIDTH], const uint8_t *const *heads,
+                                const uint32_t *queries, size_t stride, int word, int words) {
+    const int width = stream_width(height, type);
+    vfloat rows[STREAM_HEIGHT] = {0}, keys[MAX_STREAM_WIDTH] = {0};
     QT_UNROLL
-    for (int row = 0; row < height; row++) {
-        const vfloat query = in_register(load(queries + row * stride));
-        QT_UNROLL
-        for (int i = 0; i < stream_width(height); i++) {
+    for (int i = 0; i < height * width; i++) {
+        const struct product p = product_at(height, width, i);
+        if (p.row == 0)
+            keys[p.column] = in_register(load_key(type, heads[p.column], word, words));
+        if (p.column == 0)
+            rows[p.row] = in_register(load(queries + p.row * stride + word));
+        vfloat *const sum = &sums[p.row][p.column];
 #ifdef MULTIPLIES_BF16
-            sums[row][i] = add_bf16_products(sums[row][i], keys[i], query);
+        *sum = add_bf16_products(*sum, keys[p.column], rows[p.row]);
 #else
-            sums[row][i] = add_product(sums[row][i], keys[i], query);
+        *sum = add_product(*sum, keys[p.column], rows[p.row]);
 #endif
-        }
     }
 }
 
@@ -49,7 +67,7 @@ QT_INLINE void clear_sums(int height, int width, vfloat sums[][MAX_STREAM_WIDTH]
 // together, to one vector of scores. `words` is the length of a key: its values, or their pairs.
 QT_INLINE void score_rows(int height, enum qt_cache_type type,
                           const struct qt_attention_panel *panel, int words) {
-    const int width = stream_width(height), early_levels = width / 2;
+    const int width = stream_width(height, type), early_levels = width / 2;
     const struct qt_cache_tile t = panel->cache;
     const uint32_t *const queries = panel->queries;
     const size_t stride = panel->query_words;
@@ -64,21 +82,13 @@ QT_INLINE void score_rows(int height, enum qt_cache_type type,
             QT_UNROLL
             for (int i = 0; i < width; i++)
                 heads[i] = t.cells[first + part * width + i] + t.offset;
-            vfloat sums[STREAM_HEIGHT][MAX_STREAM_WIDTH], keys[MAX_STREAM_WIDTH];
+            vfloat sums[STREAM_HEIGHT][MAX_STREAM_WIDTH];
             clear_sums(height, width, sums);
             int word = 0;
-            for (; word + LANES <= words; word += LANES) {
-                QT_UNROLL
-                for (int i = 0; i < width; i++)
-                    keys[i] = load_key(type, heads[i], word, word + LANES);
-                add_key_products(height, sums, keys, queries + word, stride);
-            }
-            if (LANES > QT_HEAD_SIZE_STEP && word < words) {
-                QT_UNROLL
-                for (int i = 0; i < width; i++)
-                    keys[i] = load_key(type, heads[i], word, words);
-                add_key_products(height, sums, keys, queries + word, stride);
-            }
+            for (; word + LANES <= words; word += LANES)
+                add_key_products(height, type, sums, heads, queries, stride, word, word + LANES);
+            if (LANES > QT_HEAD_SIZE_STEP && word < words)
+                add_key_products(height, type, sums, heads, queries, stride, word, words);
             QT_UNROLL
             for (int row = 0; row < height; row++) {
                 QT_UNROLL
@@ -124,6 +134,24 @@ QT_INLINE void scale_weights(int height, const struct qt_attention_panel *panel,
     }
 }
 
+QT_INLINE void add_value_products(int height, int width, enum qt_cache_type type,
+                                  vfloat sums[][MAX_STREAM_WIDTH], const uint8_t *head, int index,
+                                  int size, const float *weights) {
+    vfloat values[MAX_STREAM_WIDTH] = {0};
+    QT_UNROLL
+    for (int i = 0; i < height * width; i++) {
+        const struct product p = product_at(height, width, i);
+        if (p.row == 0)
+            values[p.column] = scales_weights(type)
+                                   ? load_unscaled(type, head, index, width, p.column)
+                               : width == 1 ? load_last_values(type, head, index, size)
+                                            : load_values(type, head, index, width, p.column);
+        const int block = scales_weights(type) ? p.column * LANES / QT_CACHE_BLOCK : 0;
+        const vfloat weight = splat(weights[(block * STREAM_HEIGHT + p.row) * QT_TILE_CELLS]);
+        sums[p.row][p.column] = add_product(sums[p.row][p.column], weight, values[p.column]);
+    }
+}
+
 // Accumulates `width` vectors of values, from `index` on.
 QT_INLINE void accumulate_values(int height, int width, enum qt_cache_type type,
                                  const struct qt_attention_panel *panel, int index,
@@ -140,26 +168,9 @@ QT_INLINE void accumulate_values(int height, int width, enum qt_cache_type type,
     for (ptrdiff_t first = 0; first < t.count; first += CELLS_PER_PREFETCH) {
         qt_prefetch_lines(prefetch, pace);
         KEEP_LOOP
-        for (ptrdiff_t cell = first; cell < first + CELLS_PER_PREFETCH; cell++) {
-            const uint8_t *head = t.cells[cell] + t.offset;
-            vfloat values[MAX_STREAM_WIDTH];
-            if (scales_weights(type))
-                load_unscaled(type, head, index, width, values);
-            else if (width == 1)
-                values[0] = load_last_values(type, head, index, t.size);
-            else
-                load_values(type, head, index, width, values);
-            QT_UNROLL
-            for (int row = 0; row < height; row++) {
-                QT_UNROLL
-                for (int i = 0; i < width; i++) {
-                    const int block = scales_weights(type) ? i * LANES / QT_CACHE_BLOCK : 0;
-                    const float weight =
-                        weights[(block * STREAM_HEIGHT + row) * QT_TILE_CELLS + cell];
-                    sums[row][i] = add_product(sums[row][i], splat(weight), values[i]);
-                }
-            }
-        }
+        for (ptrdiff_t cell = first; cell < first + CELLS_PER_PREFETCH; cell++)
+            add_value_products(height, width, type, sums, t.cells[cell] + t.offset, index, t.size,
+                               weights + cell);
     }
     float *const out = panel->sums + index;
     const float *const decays = panel->decays;
@@ -177,7 +188,7 @@ QT_INLINE void accumulate_values(int height, int width, enum qt_cache_type type,
 
 QT_INLINE void accumulate_rows(int height, enum qt_cache_type type,
                                const struct qt_attention_panel *panel) {
-    const int width = stream_width(height), run = width * LANES, size = panel->cache.size;
+    const int width = stream_width(height, type), run = width * LANES, size = panel->cache.size;
     struct qt_prefetch prefetch = *panel->cache.prefetch;
     const int passes = size / run + QT_DIV_UP(size % run, LANES);
     const unsigned pace =

@@ -14,17 +14,21 @@ QT_INLINE size_t strip_offset(unsigned value) {
 
 QT_INLINE void pack_strips(enum qt_cache_type type, const struct qt_cache_tile *tile,
                            float *packed) {
-    enum { RUN = QT_CACHE_BLOCK / LANES };
+    enum { RUN = QT_CACHE_BLOCK / LANES, AHEAD = 8 };
     const struct qt_cache_tile t = *tile;
     const unsigned pace = qt_prefetch_pace(t.prefetch, t.count);
     for (int cell = 0; cell < round_up(t.count, MAX_TILE_WIDTH); cell++) {
         qt_prefetch_lines(t.prefetch, pace);
+        if (cell + AHEAD < t.count)
+            qt_prefetch_bytes(t.cells[cell + AHEAD] + t.offset, qt_cache_bytes(type, t.size));
         const uint8_t *head = t.cells[cell] + t.offset;
         float *out = packed + cell * QT_STRIP;
         int index = 0;
         for (; index + QT_CACHE_BLOCK <= t.size; index += QT_CACHE_BLOCK) {
             vfloat values[RUN];
-            load_values(type, head, index, RUN, values);
+            QT_UNROLL
+            for (int i = 0; i < RUN; i++)
+                values[i] = load_values(type, head, index, RUN, i);
             QT_UNROLL
             for (int i = 0; i < RUN; i++)
                 store(out + index * QT_TILE_CELLS + strip_offset(i * LANES), values[i]);
@@ -47,7 +51,7 @@ QT_INLINE void pack_transposed(enum qt_cache_type type, const struct qt_cache_ti
             vfloat square[LANES];
             QT_UNROLL
             for (int i = 0; i < LANES; i++)
-                load_values(type, t.cells[first + i] + t.offset, index, 1, &square[i]);
+                square[i] = load_values(type, t.cells[first + i] + t.offset, index, 1, 0);
             transpose_squares(square);
             QT_UNROLL
             for (int i = 0; i < LANES; i++)
@@ -59,7 +63,6 @@ QT_INLINE void pack_transposed(enum qt_cache_type type, const struct qt_cache_ti
 
 // `words` is the length of a key: its values, or their pairs.
 QT_INLINE void score_vectors(int height, const struct qt_attention_panel *panel, int words) {
-    enum { STEP = QT_HEAD_SIZE_STEP / 2 };
     const int width = tile_width(height), count = panel->cache.count;
     const size_t stride = (size_t)panel->query_words * LANES;
     const unsigned pace = qt_prefetch_pace(panel->cache.prefetch, QT_DIV_UP(count, width));
@@ -72,11 +75,16 @@ QT_INLINE void score_vectors(int height, const struct qt_attention_panel *panel,
         keys += first / QT_STRIP * words * QT_STRIP + first % QT_STRIP;
         add_outer_products(height, &tile, queries, stride, keys, words);
 #else
-        for (int word = 0; word < words; word += STEP, queries += STEP * LANES) {
-            const float *strip = keys + first * QT_STRIP + strip_offset(word);
-            QT_UNROLL
-            for (int i = 0; i < STEP; i++)
-                add_outer_product(height, &tile, queries + i * LANES, stride, strip + i, QT_STRIP);
+        keys += first * QT_STRIP;
+        for (int left = words; left > 0; left -= QT_STRIP, keys += STRIP_WORDS) {
+            const float *word = keys, *const end = keys + QT_MIN(left, QT_STRIP);
+            KEEP_LOOP // unrolled, GCC shuffles and spills the sums
+                do {
+                add_outer_product(height, &tile, queries, stride, word, QT_STRIP);
+                queries += LANES;
+            }
+            while (++word < end)
+                ;
         }
 #endif
         const vfloat scale = splat(panel->scale);

@@ -33,52 +33,39 @@ QT_INLINE vint load_integers(enum qt_cache_type type, const uint8_t *block, unsi
     return (vint)((vuint)look_up(f->values, (vbyte)codes) << 24) >> 24;
 }
 
-// Fills `count` vectors with the integers of a quantized head from `index` on, which is a multiple
-// of their length.
-QT_INLINE void load_unscaled(enum qt_cache_type type, const uint8_t *head, unsigned index,
-                             int count, vfloat *values) {
-    const uint8_t *first = head + qt_cache_bytes(type, index);
+// Vector i of the `count` that start at `index`, which is a multiple of their length, as integers.
+QT_INLINE vfloat load_unscaled(enum qt_cache_type type, const uint8_t *head, unsigned index,
+                               int count, int i) {
+    const uint8_t *block = head + qt_cache_bytes(type, index) + qt_cache_bytes(type, i * LANES);
     const unsigned within = count * LANES < QT_CACHE_BLOCK ? index % QT_CACHE_BLOCK : 0;
-    QT_UNROLL
-    for (int i = 0; i < count; i++)
-        values[i] = to_float(load_integers(type, first + qt_cache_bytes(type, i * LANES),
-                                           within + i * LANES % QT_CACHE_BLOCK));
+    return to_float(load_integers(type, block, within + i * LANES % QT_CACHE_BLOCK));
 }
 
-// The same for the values of any head.
-QT_INLINE void load_values(enum qt_cache_type type, const uint8_t *head, unsigned index, int count,
-                           vfloat *values) {
-    if (qt_is_quantized(type))
-        load_unscaled(type, head, index, count, values);
-    QT_UNROLL
-    for (int i = 0; i < count; i++) {
-        const uint8_t *at = head + qt_cache_bytes(type, index) + qt_cache_bytes(type, i * LANES);
-        if (type == QT_CACHE_F16)
-            values[i] = load_halves(at);
-        else if (type == QT_CACHE_BF16)
-            values[i] = (vfloat)load_shorts(at);
-        else if (type == QT_CACHE_F32)
-            values[i] = load(at);
-        else if (qt_cache_has_min(type))
-            values[i] = add_product(splat_half(at + 2), values[i], splat_half(at));
-        else
-            values[i] *= splat_half(at);
-    }
+// The same as values, for a head of any type.
+QT_INLINE vfloat load_values(enum qt_cache_type type, const uint8_t *head, unsigned index,
+                             int count, int i) {
+    const uint8_t *at = head + qt_cache_bytes(type, index) + qt_cache_bytes(type, i * LANES);
+    if (type == QT_CACHE_F16)
+        return load_halves(at);
+    if (type == QT_CACHE_BF16)
+        return (vfloat)load_shorts(at);
+    if (type == QT_CACHE_F32)
+        return load(at);
+    const vfloat integers = load_unscaled(type, head, index, count, i);
+    return qt_cache_has_min(type) ? add_product(splat_half(at + 2), integers, splat_half(at))
+                                  : integers * splat_half(at);
 }
 
 // One vector of values, of which those past the head's end are zeros.
 QT_INLINE vfloat load_last_values(enum qt_cache_type type, const uint8_t *head, int index,
                                   int size) {
-    vfloat values = {0};
 #if LANES > 8
     if (!qt_is_quantized(type) && is_short(index, size)) {
         const vfloat bytes =
             load_eight(head + qt_cache_bytes(type, index), qt_cache_formats[type].block_bytes);
-        load_values(type, (const uint8_t *)&bytes, 0, 1, &values);
-        return values;
+        return load_values(type, (const uint8_t *)&bytes, 0, 1, 0);
     }
 #endif
     (void)size;
-    load_values(type, head, index, 1, &values);
-    return values;
+    return load_values(type, head, index, 1, 0);
 }

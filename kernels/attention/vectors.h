@@ -9,8 +9,13 @@ enum { LEVELS = LANES == 16 ? 4 : LANES == 8 ? 3 : 2 }; // of a reduction across
 #define STREAM_HEIGHT 6 // the most rows in a panel of `stream`
 #endif
 
-// A loop that stays a loop, so that its few live values keep their registers.
+// A loop that stays a loop, so that its few live values keep their registers. GCC rejects the
+// request where a sanitizer checks the loop's condition.
+#ifdef QT_SANITIZED
+#define KEEP_LOOP
+#else
 #define KEEP_LOOP _Pragma("GCC unroll 1")
+#endif
 
 // Keeps the compiler from loading the vector again for each of its uses.
 QT_INLINE vfloat in_register(vfloat x) {

@@ -63,13 +63,13 @@ static void fit_groups(const struct qt_attention_variant *variant,
     size_t most = d->groups;
     if (variant->family->has_rows_in_lanes) {
         most = QT_MIN(most, TILE_BYTES / (QT_TILE_CELLS * cell_bytes));
-    } else {
+    } else { // whole cells of a narrow tile are read faster than parts of a wide one
         while (d->tile_width > QT_STRIP && d->tile_width * d->groups * cell_bytes > TILE_BYTES)
             d->tile_width /= 2;
     }
-    const size_t budget =
-        BLOCK_BYTES_PER_ROW * (variant->family->has_rows_in_lanes ? variant->block_rows : 192);
-    most = QT_MIN(most, budget / (d->layout.end * sizeof(float)));
+    const size_t rows =
+        variant->family->has_rows_in_lanes ? variant->block_rows : QT_MAX_BLOCK_TOKENS;
+    most = QT_MIN(most, BLOCK_BYTES_PER_ROW * rows / (d->layout.end * sizeof(float)));
     d->max_block_groups =
         has_adjacent_heads(&p->k) && has_adjacent_heads(&p->v) ? QT_MAX(most, 1) : 1;
 }

@@ -8,7 +8,7 @@
 #include "variants/attention/block.h"
 #include "variants/attention/listing.h"
 
-enum { MAX_VARIANTS = 64 };
+enum { MAX_VARIANTS = 64, STREAM_ROWS = 32 };
 
 static const struct qt_attention_listing portable[] = {
     {"portable", 0, .vector_unit = {QT_KERNEL(qt_attention_portable)},
@@ -23,7 +23,7 @@ static const struct blocking {
 } blockings[] = {
     {&qt_attention_tiles, 192, 0, 0},
     {&qt_attention_tiles, 96, 32, 0}, // for a small second-level cache
-    {&qt_attention_stream, 32, 0, 32},
+    {&qt_attention_stream, STREAM_ROWS, 0, STREAM_ROWS},
 };
 
 static struct qt_attention_variant variants[MAX_VARIANTS];
@@ -91,12 +91,16 @@ static const struct qt_attention_variant *best_of(const struct qt_attention_fami
 }
 
 // `tiles` is faster once a KV head's rows repay converting its cells, if they fill their vectors.
-static bool suits_tiles(const struct qt_attention_variant *tiles, int format, int64_t rows) {
-    enum { LEAST_ROWS = 16 };
+// A few tokens are often those of a server's slots, which share no cell, so they need more rows.
+static bool suits_tiles(const struct qt_attention_variant *tiles, int format, int64_t n,
+                        int64_t rows) {
+    enum { FEW_TOKENS = 8, LEAST_ROWS = 16, AMPLE_ROWS = 48 };
+    if (n > STREAM_ROWS || rows >= AMPLE_ROWS)
+        return true;
     struct qt_attention_kernel kernel;
     qt_attention_look_up(tiles, format, &kernel);
     const int64_t padded = QT_DIV_UP(rows, kernel.lanes) * kernel.lanes;
-    return rows >= LEAST_ROWS && 5 * rows >= 4 * padded;
+    return n > FEW_TOKENS && rows >= LEAST_ROWS && 8 * rows >= 7 * padded;
 }
 
 const struct qt_candidate *qt_attention_default_variant(const struct qt_shape *shape,
@@ -104,7 +108,7 @@ const struct qt_candidate *qt_attention_default_variant(const struct qt_shape *s
                                                         uint32_t allowed, bool has_host) {
     const int64_t rows = n * (shape->sizes[QT_HEADS] / shape->sizes[QT_KV_HEADS]);
     const struct qt_attention_variant *v = best_of(&qt_attention_tiles, shape->format, allowed);
-    if (!suits_tiles(v, shape->format, rows))
+    if (!suits_tiles(v, shape->format, n, rows))
         v = best_of(&qt_attention_stream, shape->format, allowed);
     const bool is_portable = !v->candidate.features;
     return hold != QT_HOLD_NATIVE || (has_host && is_portable) ? NULL : &v->candidate;

@@ -21,6 +21,8 @@ static uint32_t scan_token(const struct qt_attention_problem *p,
     uint32_t biased = heads > 1 ? UINT32_MAX : 0;
     for (int head = 0; head < heads; head++) {
         const uint8_t *row = qt_mask_row(p, stream, token, head) + first * sizeof(uint16_t);
+        if (token + 1 < p->n)
+            qt_prefetch_bytes(row + p->mask.token_stride, columns * sizeof(uint16_t));
         biased |= kernel->scan_mask(row, runs, seen, stride);
         if (rest) {
             uint16_t padded[QT_TILE_CELLS];
