@@ -1,4 +1,4 @@
-// Attention in float64, and how far fp32 may be from it. docs/attention.md derives the bound.
+// Attention in float64, and how far fp32 may be from it. docs/verification.md states the bound.
 #include <math.h>
 #include <string.h>
 

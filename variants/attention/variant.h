@@ -98,7 +98,7 @@ struct qt_shape qt_attention_shape_of(const struct qt_attention_problem *problem
 struct qt_attention_problem qt_attention_problem_of(const struct qt_operands *operands);
 
 // The float64 reference for values `first` to `first + count - 1` of one head of one token, and the
-// bound of docs/attention.md. It allocates nothing, and its time hardly depends on `count`.
+// bound of docs/verification.md. It allocates nothing, and its time hardly depends on `count`.
 void qt_attention_reference(const struct qt_attention_problem *problem, int stream, int64_t token,
                             int head, int first, int count, struct qt_expected *expected);
 
