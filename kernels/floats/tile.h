@@ -16,7 +16,7 @@
 #define add_words add_product
 #endif
 
-enum { VECTORS = ROWS / LANES, WORDS = PAIRS ? QT_SUPERBLOCK / 2 : QT_SUPERBLOCK, UNROLLED = 4 };
+enum { VECTORS = ROWS / LANES, WORDS = PAIRS ? QT_SUPERBLOCK / 2 : QT_SUPERBLOCK, UNROLLED = 2 };
 
 QT_INLINE void add_outer_product(int columns, vfloat sums[COLUMNS][VECTORS], const float *weights,
                                  const float *x) {

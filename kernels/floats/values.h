@@ -8,32 +8,32 @@
 // and its activations may be multiplied beyond their depth.
 enum { RUN = 32 };
 
-typedef int8_t narrow_bytes __attribute__((vector_size(LANES)));
-typedef int16_t narrow_shorts __attribute__((vector_size(2 * LANES)));
 typedef uint16_t narrow_halves __attribute__((vector_size(2 * LANES)));
 
 // With its low seven bits shifted left by 7, an E4M3 number reads as a half that is 256 times too
 // small. Bit 14 starts as a copy of the sign. It must become 0, or 1 to make a NaN when those seven
 // bits are all ones, and only then does adding 0x80 carry into it.
-QT_INLINE vfloat load_e4m3(const void *from) {
-    narrow_bytes bytes;
-    memcpy(&bytes, from, sizeof bytes);
-    narrow_halves halves = (narrow_halves) __builtin_convertvector(bytes, narrow_shorts) << 7;
+QT_INLINE vfloat load_e4m3(const uint8_t *row, int index) {
+    typedef uint16_t wide __attribute__((vector_size(32))); // GCC widens fewer bytes badly
+    int8_t __attribute__((vector_size(16))) bytes;
+    memcpy(&bytes, row + index / 16 * 16, sizeof bytes);
+    wide halves = __builtin_convertvector(bytes, wide) << 7;
     halves ^= (halves + 0x80) & 0x4000;
-    return load_halves(&halves) * 256;
+    return load_halves((const uint16_t *)&halves + index % 16) * 256;
 }
 
 QT_INLINE size_t bytes_of(enum qt_format_id format, int count) {
     return (size_t)count * qt_formats[format].block_bytes;
 }
 
-// The vector from value `index` of a row on. Every format converts exactly.
+// The vector from value `index` of a run on. Every format converts exactly.
 QT_INLINE vfloat load_floats(enum qt_format_id format, const uint8_t *row, int index) {
+    if (format == QT_F8_E4M3)
+        return load_e4m3(row, index);
     row += bytes_of(format, index);
-    return format == QT_F32    ? load(row)
-           : format == QT_F16  ? load_halves(row)
-           : format == QT_BF16 ? (vfloat)load_shorts(row)
-                               : load_e4m3(row);
+    return format == QT_F32   ? load(row)
+           : format == QT_F16 ? load_halves(row)
+                              : (vfloat)load_shorts(row);
 }
 
 // Where a whole run can be read, if only `left` bytes lie at `from`.

@@ -36,9 +36,13 @@ def variant_at(ranges, n):
 
 def variants_shown(plan):
     """Those for a prompt and for one token, of the tensors with a pack and of those without."""
-    groups = [plan["ranges"]] if plan["packed_matrices"] or not plan["ranges_without_pack"] else []
-    groups += [plan["ranges_without_pack"]] if plan["ranges_without_pack"] else []
-    return {variant_at(ranges, n) for ranges in groups for n in (1, PROMPT_TOKENS)}
+    suffixes = [""] if plan["packed_matrices"] or not plan["ranges_without_pack"] else []
+    suffixes += ["_without_pack"] if plan["ranges_without_pack"] else []
+    shown = set()
+    for suffix in suffixes:
+        usual, for_blas = plan[f"ranges{suffix}"], plan[f"ranges_for_blas{suffix}"]
+        shown |= {variant_at(usual, 1), variant_at(for_blas or usual, PROMPT_TOKENS)}
+    return shown
 
 
 @pytest.mark.parametrize("mebibytes", [0, 1, 2, 1000])

@@ -35,7 +35,7 @@ def test_every_format_passes():
 def test_formats_and_instruction_sets_can_be_chosen():
     run = verify("--format", "q4_k,IQ2_xs", QTUNE_ISA="portable")
     assert run.returncode == 0
-    assert run.stdout == "8 of 8 pairs of variant and format match the reference, in 2 formats.\n"
+    assert run.stdout == "12 of 12 pairs of variant and format match the reference, in 2 formats.\n"
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_a_faulty_variant_is_named_and_the_others_still_pass(fault, cause):
     assert text.returncode == 1
     failure, total = text.stdout.splitlines()
     assert re.match(f"FAILED  Q4_K  {FAULTY_VARIANT}: .*{cause}", failure)
-    assert total.startswith("7 of 8 pairs")
+    assert total.startswith("11 of 12 pairs")
 
     run = verify("--format", "Q4_K,Q8_0", "--json", **faulty)
     assert run.returncode == 1

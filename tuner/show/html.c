@@ -132,14 +132,12 @@ static void put_entry(FILE *out, const struct qt_report *report, int index) {
     qt_draw_speed(out, report, entry);
     qt_draw_scaling(out, report, entry);
     fputs("</div>\n", out);
-    put_ranges(out, entry, &entry->ranges);
-    if (entry->refused.count) {
-        fputs("<p>Where the budget refuses the pack:</p>\n", out);
-        put_ranges(out, entry, &entry->refused);
-    }
-    if (entry->for_blas.count) {
-        fputs("<p>" QT_FOR_BLAS_HEADING "</p>\n", out);
-        put_ranges(out, entry, &entry->for_blas);
+    for (int i = 0; i < QT_ENTRY_TABLES; i++) {
+        const struct qt_entry_table table = qt_entry_table(entry, i);
+        if (table.ranges->count && table.heading)
+            fprintf(out, "<p>%s</p>\n", table.heading);
+        if (table.ranges->count)
+            put_ranges(out, entry, table.ranges);
     }
 }
 

@@ -43,14 +43,15 @@ static json_t *entry_json(const struct qt_entry *entry) {
     const struct qt_planned *planned = entry->planned;
     return qt_shape_json(
         &plan->shape,
-        json_pack("{s:i, s:s, s:s, s:b, s:o, s:I, s:I, s:I, s:b, s:o, s:o, s:o}", "threads",
+        json_pack("{s:i, s:s, s:s, s:b, s:o, s:I, s:I, s:I, s:b, s:o, s:o, s:o, s:o}", "threads",
                   entry->threads, "hold", qt_hold_name(plan->hold), "basis",
                   qt_basis_name(plan->basis), "doubtful", plan->doubtful, "workload_seconds",
                   seconds, "matrices", (json_int_t)planned->slices, "packed_matrices",
                   (json_int_t)planned->packed_slices, "pack_bytes", (json_int_t)planned->pack_bytes,
                   "reads_original", plan->reads_original, "ranges", ranges_json(&entry->ranges),
                   "ranges_without_pack", ranges_json(&entry->refused), "ranges_for_blas",
-                  ranges_json(&entry->for_blas)));
+                  ranges_json(&entry->for_blas), "ranges_for_blas_without_pack",
+                  ranges_json(&entry->refused_for_blas)));
 }
 
 void qt_show_json(const struct qt_report *report) {

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 // What runs in place of BLAS, as a choice of its own. Its runner-up is the usual candidate.
-static struct qt_choice for_blas(const struct qt_plan *plan, const struct qt_choice *usual) {
-    const bool left = usual->leaves_to_blas;
+static struct qt_choice for_blas(const struct qt_plan *plan, const struct qt_choice *usual,
+                                 bool left) {
     struct qt_choice choice = *usual;
     choice.candidate = left ? qt_handoff_of(plan->shape.operation, QT_HOLD_HOST) : usual->stand_in;
     if (choice.candidate == usual->candidate)
@@ -22,7 +22,13 @@ static struct qt_ranges find_ranges(struct qt_report *report, const struct qt_pl
     struct qt_range *range = NULL;
     for (int64_t n = blas ? QT_LEAST_BLAS_BATCH : 1, last_n;; n = last_n + 1) {
         const struct qt_choice usual = qt_plan_explain(plan, has_pack, n, threads, &last_n);
-        const struct qt_choice choice = blas ? for_blas(plan, &usual) : usual;
+        struct qt_choice choice = usual;
+        if (blas) { // the hook leaves a node to BLAS before it knows which weights get a pack
+            int64_t last_left;
+            const bool left = qt_plan_explain(plan, true, n, threads, &last_left).leaves_to_blas;
+            choice = for_blas(plan, &usual, left);
+            last_n = QT_MIN(last_n, last_left);
+        }
         if (!range || choice.candidate != range->choice.candidate ||
             choice.basis != range->choice.basis) {
             ranges.at = qt_need(reallocarray(ranges.at, ranges.count + 1, sizeof *range));
@@ -51,8 +57,11 @@ void qt_add_entries(struct qt_report *report, int threads) {
                                    .ranges = find_ranges(report, at->plan, true, false, threads)};
         if (at->plan->pack_bytes && at->packed_slices < at->slices)
             entry->refused = find_ranges(report, at->plan, false, false, threads);
-        if (qt_host_has_blas(report->harness) && qt_blas_takes(&at->plan->shape))
-            entry->for_blas = find_ranges(report, at->plan, true, true, threads);
+        if (!qt_host_has_blas(report->harness) || !qt_blas_takes(&at->plan->shape))
+            continue;
+        entry->for_blas = find_ranges(report, at->plan, true, true, threads);
+        if (entry->refused.count)
+            entry->refused_for_blas = find_ranges(report, at->plan, false, true, threads);
     }
 }
 

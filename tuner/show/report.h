@@ -24,8 +24,9 @@ struct qt_entry {
     const struct qt_plan *plan;
     int threads;
     struct qt_ranges ranges;
-    struct qt_ranges refused;  // for the matrices without room for a pack; none if all have room
-    struct qt_ranges for_blas; // for the products that the host would give to BLAS, if it has that
+    struct qt_ranges refused; // for the matrices without room for a pack; none if all have room
+    // The same two for the products that the host would give to BLAS; none if it has no BLAS.
+    struct qt_ranges for_blas, refused_for_blas;
 };
 
 struct qt_report {

@@ -127,6 +127,7 @@ static int show_targets(const struct qt_options *options, struct qt_targets *tar
         free(report.entries[i].ranges.at);
         free(report.entries[i].refused.at);
         free(report.entries[i].for_blas.at);
+        free(report.entries[i].refused_for_blas.at);
     }
     free(report.entries);
     free(report.verdicts.at);

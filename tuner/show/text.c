@@ -17,14 +17,12 @@ void qt_show_text(const struct qt_report *report) {
         const struct qt_entry *entry = &report->entries[i];
         qt_line("%s", "");
         qt_line("%s: %s", qt_entry_title(entry).text, qt_hold_words(entry).text);
-        print_ranges(entry, &entry->ranges);
-        if (entry->refused.count) {
-            qt_line("Where the budget refuses the pack:");
-            print_ranges(entry, &entry->refused);
-        }
-        if (entry->for_blas.count) {
-            qt_line(QT_FOR_BLAS_HEADING);
-            print_ranges(entry, &entry->for_blas);
+        for (int index = 0; index < QT_ENTRY_TABLES; index++) {
+            const struct qt_entry_table table = qt_entry_table(entry, index);
+            if (table.ranges->count && table.heading)
+                qt_line("%s", table.heading);
+            if (table.ranges->count)
+                print_ranges(entry, table.ranges);
         }
     }
 }

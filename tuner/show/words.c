@@ -53,6 +53,18 @@ struct qt_words qt_hold_words(const struct qt_entry *entry) {
     return words;
 }
 
+struct qt_entry_table qt_entry_table(const struct qt_entry *entry, int index) {
+    static const char for_blas[] =
+        "Where llama.cpp would use BLAS (with QTUNE_PRECISION=int8, as above):";
+    const struct qt_entry_table tables[QT_ENTRY_TABLES] = {
+        {NULL, &entry->ranges},
+        {for_blas, &entry->for_blas},
+        {"Where the budget refuses the pack:", &entry->refused},
+        {for_blas, &entry->refused_for_blas},
+    };
+    return tables[index];
+}
+
 struct qt_words qt_range_words(const struct qt_range *range) {
     struct qt_words words = {""};
     add(&words, "%" PRId64, range->first_n);
@@ -66,7 +78,7 @@ struct qt_words qt_range_words(const struct qt_range *range) {
 static void add_basis(struct qt_words *words, const struct qt_entry *entry,
                       const struct qt_choice *choice) {
     add(words, "%s", qt_basis_name(choice->basis));
-    if (choice->basis == QT_BASIS_BORROWED) {
+    if (choice->race && choice->basis == QT_BASIS_BORROWED) {
         const struct qt_race *race = choice->race;
         const bool other_shape = qt_compare_shapes(&race->shape, &entry->plan->shape) != 0;
         if (other_shape)

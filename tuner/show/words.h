@@ -18,8 +18,13 @@ enum { QT_RANGE_COLUMNS = 8 };
 void qt_range_cells(const struct qt_entry *entry, const struct qt_range *range,
                     struct qt_words cells[QT_RANGE_COLUMNS]);
 
-#define QT_FOR_BLAS_HEADING                                                                        \
-    "Where llama.cpp would use BLAS (QTUNE_PRECISION=int8 allows the above):"
+// An entry's tables in the order in which they are shown. An empty one is left out.
+enum { QT_ENTRY_TABLES = 4 };
+struct qt_entry_table {
+    const char *heading; // NULL for the first
+    const struct qt_ranges *ranges;
+};
+struct qt_entry_table qt_entry_table(const struct qt_entry *entry, int index);
 
 // The facts at the head of a report: an array of [name, text] pairs, which the caller releases.
 json_t *qt_report_facts(const struct qt_report *report);
