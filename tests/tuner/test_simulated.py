@@ -225,7 +225,9 @@ def test_bench_sets_qtune_beside_the_limits_and_each_peers_better_path(simulated
     arguments = ["bench", ggml, ggml, "--format=q4_k,q8_0", "--threads=1", "--batch=4,512"]
     result = simulated.json(*arguments, SIM_FASTEST=PACKED, QTUNE_VARIANT=PACKED)
     assert result["limits"] == [
-        pytest.approx({"threads": 1, "peak_gops": 400, "read_gigabytes_per_second": 40})
+        pytest.approx(
+            {"threads": 1, "peak": "int8", "peak_gops": 400, "read_gigabytes_per_second": 40}
+        )
     ]
     assert len(result["cases"]) == 4
     for case in result["cases"]:

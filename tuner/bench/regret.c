@@ -22,7 +22,7 @@ static struct verdict judge(const struct qt_bench_case *c) {
     double best = NAN, in_reach = NAN;
     const char *name = "-";
     for (const struct qt_result *at = c->results.at; at < c->results.at + c->results.count; at++) {
-        if (!at->seconds)
+        if (!at->seconds || at->subject.candidate->only_for_blas)
             continue;
         if (!(at->seconds >= best))
             name = at->subject.candidate->name;
