@@ -67,6 +67,8 @@ def test_the_faster_of_blas_and_qtune_runs(
                 ELSE 0.1 END""",
             [blas_wins],
         )
+        rows.execute("UPDATE time SET second_seconds = seconds")
+        rows.execute("UPDATE race SET busy = 0")
     hooked.variables |= {"QTUNE_DB": str(database), "QTUNE_VARIANT": ""}
     [ours], [theirs] = (evaluate(launch, model, library=blas_library) for launch in (hooked, stock))
     hooked.assert_took_products()
