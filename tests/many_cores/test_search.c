@@ -7,6 +7,9 @@
 #include "variants/matmul/parameters.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 enum { SMALLEST_BLOCK = 256, LARGEST_BLOCK = 512, RACES_OF_A_WIN = 2 * QT_PROBES };
 
@@ -121,12 +124,40 @@ static void a_finding_holds_for_its_thread_count_until_a_veto(void **state) {
     assert_int_equal(block_after_loading(&finding, 99, 6), -1);
 }
 
+static void a_stored_search_reaches_the_planner(void **state) {
+    (void)state;
+    struct qt_settings settings;
+    struct qt_machine machine;
+    struct qt_error error;
+    assert_true(qt_settings_read(&settings, &error) && qt_this_machine(&machine, &error));
+    snprintf(settings.db, sizeof settings.db, "search-%d.db", (int)getpid());
+    struct qt_label subject;
+    const struct qt_found found = {&qt_matmul_operation, 6, {{[QT_BLOCK_KIB] = 384}}, "r"};
+    struct qt_db_finding finding = qt_finding_of(&found, &subject);
+    finding.machine = machine.key;
+    finding.measured_at = qt_db_now();
+    const struct qt_db_name name = {machine.key, machine.name, machine.identity};
+    struct qt_db *db;
+    if (!qt_db_open(settings.db, QT_DB_CREATE, &db) || !qt_db_store_finding(db, &finding, &name))
+        fail_msg("%s", qt_db_error(db));
+    qt_db_close(db);
+
+    struct qt_planner *planner = qt_planner_load(&settings, &(struct qt_plan_host){0}, QT_DB_READ);
+    unlink(settings.db);
+    assert_non_null(planner);
+    const struct qt_found *loaded =
+        qt_found_for(&qt_planner_races(planner)->found, found.operation, found.threads);
+    assert_true(loaded && !memcmp(&loaded->parameters, &found.parameters, sizeof found.parameters));
+    qt_planner_free(planner);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_value_that_wins_twice_is_taken_with_its_smaller_gain),
         cmocka_unit_test(the_default_stays_on_any_weaker_evidence),
         cmocka_unit_test(a_busy_race_ends_the_search_without_a_result),
         cmocka_unit_test(a_finding_holds_for_its_thread_count_until_a_veto),
+        cmocka_unit_test(a_stored_search_reaches_the_planner),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 // Which values of the matrix product's parameters are worth trying, and on which products. One
-// probe is in Q4_K and the other in Q8_0, so that a value that suits only one format is not taken.
+// probe is in Q4_K, which waits for memory, and the other in IQ4_XS, which is slow to unpack. So a
+// value that suits only one kind of format is not taken.
 #include "variants/matmul/parameters.h"
 
 // About as many rows for each thread as a model gives it, but no more than a large layer has.
@@ -9,7 +10,7 @@ static int64_t rows_for(int threads, int each) {
 
 static struct qt_search search_on(int64_t m, int64_t other_m, int64_t k, int n) {
     return (struct qt_search){
-        .probes = {qt_matmul_shape(QT_Q4_K, m, k, 0), qt_matmul_shape(QT_Q8_0, other_m, k, 0)},
+        .probes = {qt_matmul_shape(QT_Q4_K, m, k, 0), qt_matmul_shape(QT_IQ4_XS, other_m, k, 0)},
         .n = n};
 }
 

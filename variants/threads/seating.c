@@ -35,6 +35,8 @@ static void arrange(struct qt_seating *seating, struct qt_member *members, int n
 }
 
 int qt_take_seat(struct qt_workspace *workspace, int (*node_of_thread)(void), int ith, int nth) {
+    if (workspace->threads < nth) // an operation without scratch reserves nothing
+        return ith;
     struct qt_member *members = workspace->counters->members;
     if (workspace->seating.threads != nth) {
         members[ith].node = node_of_thread();

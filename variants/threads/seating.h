@@ -17,9 +17,9 @@ struct qt_workspace;
 
 int qt_current_node(void); // of the calling thread
 
-// Every thread of a team calls this between two runs, on a workspace that is reserved for them, and
-// uses the result in place of `ith`. Only the first call with this `nth` asks for the threads'
-// nodes and waits for them all. It never moves a thread.
+// Every thread of a team calls this between two runs, and uses the result in place of `ith`. Only
+// the first call with this `nth` asks for the threads' nodes and waits for them all. It never moves
+// a thread.
 int qt_take_seat(struct qt_workspace *workspace, int (*node_of_thread)(void), int ith, int nth);
 
 // Makes the next qt_take_seat look again where the threads are. It must not be called during a run.
