@@ -99,14 +99,14 @@ def test_a_sabotaged_kernel_breaks_the_bound(case, sabotaged_qtune):
 
 def test_in_place_of_blas_it_is_as_precise_unless_asked(qtune, tmp_path):
     """GPT-2 has outliers among its activations, which int8 blocks handle badly."""
-    if "BLAS" not in json.loads(run(qtune, "info", "--json"))["ggml"]["features"]:
+    if "BLAS" not in run(qtune, "info", QTUNE_DB=""):
         pytest.skip("this llama.cpp has no BLAS backend")
     command = perplexity(gpt2_model.quantized("Q4_K_M"), tmp_path / "blas.kld", CONTEXT, 2)
-    run(*command, "-f", TEXT, "--chunks", 1)
+    run(*command, "-f", TEXT, "--chunks", CHUNKS)
     stats = tmp_path / "stats.json"
     by_default = divergence(qtune, "run", "--", *command, QTUNE_STATS=stats)
     assert all(name.startswith("precise/") for name in json.loads(stats.read_text())["variants"])
-    assert json.loads(stats.read_text())["taken"] == 4 * LAYERS + 1
+    assert json.loads(stats.read_text())["taken"] == (4 * LAYERS + 1) * CHUNKS
     as_int8 = divergence(qtune, "run", "--", *command, QTUNE_PRECISION="int8")
     assert by_default < 1e-4 and as_int8 > 1e-2
 

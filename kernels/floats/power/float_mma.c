@@ -52,16 +52,20 @@ QT_INLINE void multiply_words(bool pairs, const struct qt_job *job) {
         }
     } while ((left -= RUN * per_word(pairs)) > 0);
 
+    // With a branch among the drains, GCC 12 drains an accumulator twice, which is undefined.
+    vfloat drained[ACCUMULATORS][LANES];
+    QT_UNROLL
+    for (int i = 0; i < ACCUMULATORS; i++)
+        __builtin_mma_disassemble_acc(drained[i], &sums[i]);
+    __asm__ volatile("" : : "r"(drained) : "memory");
+
     const bool first = job->first;
     float *const tile = job->sums;
-    QT_UNROLL
     for (int i = 0; i < ACCUMULATORS; i++) {
-        vfloat columns[LANES];
-        __builtin_mma_disassemble_acc(columns, &sums[i]);
         QT_UNROLL
         for (int c = 0; c < LANES; c++) {
             float *out = tile + (i / VECTORS * LANES + c) * ROWS + i % VECTORS * LANES;
-            store(out, first ? columns[c] : columns[c] + load(out));
+            store(out, first ? drained[i][c] : drained[i][c] + load(out));
         }
     }
 }
