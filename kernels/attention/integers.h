@@ -112,7 +112,7 @@ QT_INLINE void pack_key_blocks(enum qt_cache_type type, const struct qt_cache_ti
     const size_t end = t.offset + qt_cache_bytes(type, t.size);
     const unsigned pace =
         qt_prefetch_pace(t.prefetch, QT_DIV_UP(t.count, LANES) * (t.size / QT_CACHE_BLOCK));
-    for (int first = 0; first < round_up(t.count, QT_STRIP); first += LANES) {
+    for (int first = 0; first < round_up(t.count, QT_MAX_LANES); first += LANES) {
         for (size_t at = t.offset; at < end; at += qt_cache_formats[type].block_bytes) {
             qt_prefetch_lines(t.prefetch, pace);
             pack_key_block(type, t.cells + first, at, packed);
@@ -234,7 +234,7 @@ QT_INLINE void score_integer_vectors(int height, const struct qt_attention_panel
 }
 
 QT_INLINE void score_integer_rows(int height, const struct qt_attention_panel *panel) {
-    enum { VECTORS = LANES < QT_STRIP ? 2 : 1, CELLS = VECTORS * LANES };
+    enum { VECTORS = LANES < QT_MAX_LANES ? 2 : 1, CELLS = VECTORS * LANES };
     const int count = panel->cache.count;
     const unsigned pace = qt_prefetch_pace(
         panel->cache.prefetch, QT_DIV_UP(count, CELLS) * (panel->cache.size / QT_CACHE_BLOCK));

@@ -14,7 +14,7 @@
 //     `stream`    a cell, or a value    [row][word]        [row][cell]         [row][value]
 //
 // A word has 32 bits. Scores always have room for QT_TILE_CELLS cells, and sums for the head size
-// rounded up to QT_STRIP. All of these arrays start on a 64-byte boundary.
+// rounded up to QT_MAX_LANES. All of these arrays start on a 64-byte boundary.
 //
 // The words of a query and the packed keys are private to pack_query, pack_keys and score. Another
 // way to multiply Q by K replaces those three and query_words, and keeps the rest.
@@ -25,13 +25,14 @@
 
 enum {
     QT_TILE_CELLS = 64, // one bit of a uint64_t each
-    QT_STRIP = 16,      // no vector has more lanes
+    QT_MAX_LANES = 16,  // no vector has more lanes
     QT_MASKED = 0xfc00, // minus infinity, as a half
 };
 
 // One head of K or V in the cells of a tile.
 struct qt_cache_tile {
-    // The last cell repeats up to a multiple of QT_STRIP, so that kernels need no remainder loop.
+    // The last cell repeats up to a multiple of QT_MAX_LANES, so that kernels need no remainder
+    // loop.
     const uint8_t *const *cells;
     size_t offset; // bytes from a cell's address to this head
     int count;     // 1 to QT_TILE_CELLS
@@ -67,7 +68,7 @@ struct qt_softmax {
     float *decays;
 };
 
-// A packed tile has room for QT_TILE_CELLS cells of `size` floats, rounded up to QT_STRIP.
+// A packed tile has room for QT_TILE_CELLS cells of `size` floats, rounded up to QT_MAX_LANES.
 typedef void qt_pack_cache_fn(const struct qt_cache_tile *tile, void *packed);
 typedef void qt_attention_panel_fn(const struct qt_attention_panel *panel);
 

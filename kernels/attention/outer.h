@@ -49,14 +49,14 @@ QT_INLINE void add_outer_product(int height, struct micro_tile *tile, const floa
     }
 }
 
-// The same for `steps` vectors in a row, with adjacent words that are a strip further each time.
+// The same for `steps` vectors in a row, with adjacent words that lie 16 further each time.
 QT_INLINE void add_outer_products(int height, struct micro_tile *tile, const float *vectors,
                                   size_t stride, const float *words, int steps) {
     KEEP_LOOP
     do {
         add_outer_product(height, tile, vectors, stride, words, 1);
         vectors += LANES;
-        words += QT_STRIP;
+        words += QT_MAX_LANES;
     } while (--steps);
 }
 

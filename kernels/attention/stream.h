@@ -174,7 +174,7 @@ QT_INLINE void accumulate_values(int height, int width, enum qt_cache_type type,
     }
     float *const out = panel->sums + index;
     const float *const decays = panel->decays;
-    const size_t stride = round_up(t.size, QT_STRIP);
+    const size_t stride = round_up(t.size, QT_MAX_LANES);
     QT_UNROLL
     for (int row = 0; row < height; row++) {
         const vfloat decay = splat(decays[row]);

@@ -9,16 +9,16 @@
     static void pack_##layout##_##type(const struct qt_cache_tile *tile, void *packed) { \
         pack_##layout(QT_CACHE_##type, tile, packed); \
     }
-#define STRIP_PACKER(type, ...) PACKER(strips, type)
-#define STRIP_PACKER_ROW(type, ...) pack_strips_##type,
-QT_CACHES(STRIP_PACKER)
+#define FLOAT_PACKER(type, ...) PACKER(floats, type)
+#define FLOAT_PACKER_ROW(type, ...) pack_floats_##type,
+QT_CACHES(FLOAT_PACKER)
 
 #ifdef MULTIPLIES_BY_LANE
 #define TRANSPOSING_PACKER(type, ...) PACKER(transposed, type)
 #define FLOAT_KEY_PACKER_ROW(type, ...) pack_transposed_##type,
 QT_CACHES(TRANSPOSING_PACKER)
 #else
-#define FLOAT_KEY_PACKER_ROW STRIP_PACKER_ROW
+#define FLOAT_KEY_PACKER_ROW FLOAT_PACKER_ROW
 #endif
 // clang-format on
 
@@ -37,7 +37,7 @@ static int64_t peak(int rounds) {
 QT_INLINE void use_float_tiles(enum qt_cache_type k_type, enum qt_cache_type v_type,
                                struct qt_attention_kernel *kernel) {
     static qt_pack_cache_fn *const key_packers[] = {QT_CACHES(FLOAT_KEY_PACKER_ROW)};
-    static qt_pack_cache_fn *const value_packers[] = {QT_CACHES(STRIP_PACKER_ROW)};
+    static qt_pack_cache_fn *const value_packers[] = {QT_CACHES(FLOAT_PACKER_ROW)};
     kernel->query_words = float_query_words;
     kernel->pack_query = pack_float_query;
     kernel->tiles.max_height = TILE_HEIGHT;

@@ -1,18 +1,18 @@
 // The float kernels of `tiles`, over the micro-tile of outer.h or of the instruction set.
 //
-// A tile of the cache is packed as floats, in strips: [value / 16][cell][value % 16]. Where words
+// A tile of the cache is packed as floats: [value / 16][cell][value % 16]. Where words
 // are multiplied from the lanes of a vector, keys are transposed: [cell / 16][value][cell % 16].
 #pragma once
 
 #include "kernels/attention/values.h"
 
-enum { STRIP_WORDS = QT_TILE_CELLS * QT_STRIP, SCORE_WORDS = QT_TILE_CELLS * LANES };
+enum { PACKED_STRIDE = QT_TILE_CELLS * QT_MAX_LANES, SCORE_WORDS = QT_TILE_CELLS * LANES };
 
-QT_INLINE size_t strip_offset(unsigned value) {
-    return value / QT_STRIP * STRIP_WORDS + value % QT_STRIP;
+QT_INLINE size_t packed_offset(unsigned value) {
+    return value / QT_MAX_LANES * PACKED_STRIDE + value % QT_MAX_LANES;
 }
 
-QT_INLINE void pack_strips(enum qt_cache_type type, const struct qt_cache_tile *tile,
+QT_INLINE void pack_floats(enum qt_cache_type type, const struct qt_cache_tile *tile,
                            float *packed) {
     enum { RUN = QT_CACHE_BLOCK / LANES, AHEAD = 8 };
     const struct qt_cache_tile t = *tile;
@@ -22,7 +22,7 @@ QT_INLINE void pack_strips(enum qt_cache_type type, const struct qt_cache_tile *
         if (cell + AHEAD < t.count)
             qt_prefetch_bytes(t.cells[cell + AHEAD] + t.offset, qt_cache_bytes(type, t.size));
         const uint8_t *head = t.cells[cell] + t.offset;
-        float *out = packed + cell * QT_STRIP;
+        float *out = packed + cell * QT_MAX_LANES;
         int index = 0;
         for (; index + QT_CACHE_BLOCK <= t.size; index += QT_CACHE_BLOCK) {
             vfloat values[RUN];
@@ -31,10 +31,10 @@ QT_INLINE void pack_strips(enum qt_cache_type type, const struct qt_cache_tile *
                 values[i] = load_values(type, head, index, RUN, i);
             QT_UNROLL
             for (int i = 0; i < RUN; i++)
-                store(out + index * QT_TILE_CELLS + strip_offset(i * LANES), values[i]);
+                store(out + index * QT_TILE_CELLS + packed_offset(i * LANES), values[i]);
         }
         for (; !qt_is_quantized(type) && index < t.size; index += LANES)
-            store(out + strip_offset(index), load_last_values(type, head, index, t.size));
+            store(out + packed_offset(index), load_last_values(type, head, index, t.size));
     }
 }
 
@@ -46,7 +46,7 @@ QT_INLINE void pack_transposed(enum qt_cache_type type, const struct qt_cache_ti
     const unsigned pace = qt_prefetch_pace(t.prefetch, QT_DIV_UP(t.count, LANES));
     for (int first = 0; first < round_up(t.count, MAX_TILE_WIDTH); first += LANES) {
         qt_prefetch_lines(t.prefetch, pace);
-        float *out = packed + first / QT_STRIP * t.size * QT_STRIP + first % QT_STRIP;
+        float *out = packed + first / QT_MAX_LANES * t.size * QT_MAX_LANES + first % QT_MAX_LANES;
         for (int index = 0; index < t.size; index += LANES) {
             vfloat square[LANES];
             QT_UNROLL
@@ -55,7 +55,7 @@ QT_INLINE void pack_transposed(enum qt_cache_type type, const struct qt_cache_ti
             transpose_squares(square);
             QT_UNROLL
             for (int i = 0; i < LANES; i++)
-                store(out + (index + i) * QT_STRIP, square[i]);
+                store(out + (index + i) * QT_MAX_LANES, square[i]);
         }
     }
 }
@@ -72,15 +72,15 @@ QT_INLINE void score_vectors(int height, const struct qt_attention_panel *panel,
         clear_tile(height, &tile);
         const float *queries = (const float *)panel->queries, *keys = panel->packed;
 #ifdef MULTIPLIES_BY_LANE
-        keys += first / QT_STRIP * words * QT_STRIP + first % QT_STRIP;
+        keys += first / QT_MAX_LANES * words * QT_MAX_LANES + first % QT_MAX_LANES;
         add_outer_products(height, &tile, queries, stride, keys, words);
 #else
-        keys += first * QT_STRIP;
-        for (int left = words; left > 0; left -= QT_STRIP, keys += STRIP_WORDS) {
-            const float *word = keys, *const end = keys + QT_MIN(left, QT_STRIP);
+        keys += first * QT_MAX_LANES;
+        for (int left = words; left > 0; left -= QT_MAX_LANES, keys += PACKED_STRIDE) {
+            const float *word = keys, *const end = keys + QT_MIN(left, QT_MAX_LANES);
             KEEP_LOOP // unrolled, GCC shuffles and spills the sums
                 do {
-                add_outer_product(height, &tile, queries, stride, word, QT_STRIP);
+                add_outer_product(height, &tile, queries, stride, word, QT_MAX_LANES);
                 queries += LANES;
             }
             while (++word < end)
@@ -104,14 +104,14 @@ QT_INLINE void score_vectors(int height, const struct qt_attention_panel *panel,
 // and not with that of cells.
 QT_INLINE void accumulate_vectors(int height, const struct qt_attention_panel *panel) {
     const int width = tile_width(height), count = panel->cache.count, size = panel->cache.size;
-    const size_t stride = (size_t)round_up(size, QT_STRIP) * LANES;
+    const size_t stride = (size_t)round_up(size, QT_MAX_LANES) * LANES;
     const unsigned pace = qt_prefetch_pace(panel->cache.prefetch, size / width);
     const float *const decays = panel->decays;
     for (int first = 0; first < size; first += width) {
         qt_prefetch_lines(panel->cache.prefetch, pace);
         struct micro_tile tile;
         clear_tile(height, &tile);
-        const float *values = (const float *)panel->packed + strip_offset(first);
+        const float *values = (const float *)panel->packed + packed_offset(first);
         add_outer_products(height, &tile, panel->scores, SCORE_WORDS, values, count);
         float *const out = panel->sums + first * LANES;
         QT_UNROLL

@@ -99,6 +99,24 @@ static void two_kv_heads_feed_64_threads(void **state) {
     }
 }
 
+static void only_a_deep_cache_is_sampled(void **state) {
+    (void)state;
+    static const struct {
+        int depth, elements, threads, sampled;
+    } cases[] = {{500, 1, 2, 500},
+                 {131072, 1, 2, 1024},
+                 {131072, 1, 64, 4096},
+                 {131072, 1 << 24, 2, 8192},
+                 {5000, 1 << 24, 2, 5000}};
+    for (size_t i = 0; i < QT_COUNT(cases); i++) {
+        const struct qt_shape whole = shape_of(32, 8, cases[i].depth);
+        const struct qt_shape wanted = shape_of(32, 8, cases[i].sampled);
+        const struct qt_shape part =
+            qt_attention_operation.sample(&whole, 1, cases[i].elements, cases[i].threads);
+        assert_int_equal(qt_compare_shapes(&part, &wanted), 0);
+    }
+}
+
 // Two cells with logits of 0 and ln 3, whose weights are 1/4 and 3/4.
 static void the_reference_is_right_and_its_bound_is_tight(void **state) {
     (void)state;
@@ -123,6 +141,7 @@ int main(void) {
         cmocka_unit_test(every_case_has_a_default_that_applies),
         cmocka_unit_test(scratch_does_not_grow_with_the_depth),
         cmocka_unit_test(two_kv_heads_feed_64_threads),
+        cmocka_unit_test(only_a_deep_cache_is_sampled),
         cmocka_unit_test(the_reference_is_right_and_its_bound_is_tight),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -244,6 +244,37 @@ static void a_nan_in_a_query_reaches_only_its_row(void **state) {
     }
 }
 
+// The cell belongs to every third token. The others must not notice it, to the last bit.
+static void an_overflow_stays_with_the_tokens_that_see_it(void **state) {
+    (void)state;
+    for (int i = 0; i < 4; i++) {
+        const enum qt_cache_type type = i % 2 ? QT_CACHE_Q8_0 : QT_CACHE_F16;
+        struct scene s =
+            scene_new((struct scene_plan){type, type, .heads = 2, .n = i / 2 ? 35 : 3,
+                                          .columns = i / 2 ? 20 : 520, .mask = MASK_SLOTS});
+        uint8_t *value = (uint8_t *)s.problem.v.data + 6 * s.problem.v.cell_stride;
+        const size_t token_bytes = s.outputs / s.plan.n * sizeof(float);
+        const uint8_t *output = (const uint8_t *)s.problem.output;
+        uint8_t *clean = test_malloc(s.outputs * sizeof(float));
+        const struct qt_attention_variant *variant;
+        for (int next = 0; (variant = next_variant(&s.problem, &next));) {
+            qt_store32(value, 0x3c00);
+            scene_run(&s, variant, 1);
+            memcpy(clean, output, s.outputs * sizeof(float));
+            qt_store32(value, 0x7c00);
+            scene_run(&s, variant, 1 + i % 2);
+            for (size_t token = 0, at = 0; token < (size_t)s.plan.n; token++, at += token_bytes) {
+                if (token % 3 == 1)
+                    assert_false(isfinite(s.problem.output[at / sizeof(float)]));
+                else
+                    assert_memory_equal(output + at, clean + at, token_bytes);
+            }
+        }
+        test_free(clean);
+        scene_free(&s);
+    }
+}
+
 // The columns are split in the first two, and the tokens are cut by the thread count in the others.
 static void threads_change_no_bit(void **state) {
     (void)state;
@@ -303,6 +334,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(extreme_codes_do_not_saturate),
         cmocka_unit_test(every_half_is_read_exactly),
         cmocka_unit_test(a_nan_in_a_query_reaches_only_its_row),
+        cmocka_unit_test(an_overflow_stays_with_the_tokens_that_see_it),
         cmocka_unit_test(threads_change_no_bit),
         cmocka_unit_test(many_heads_are_right),
         cmocka_unit_test(random_problems_are_right),

@@ -12,6 +12,7 @@ struct qt_attention_block {
     int stream, tokens, first_group, groups, rows;
     int64_t first_token;
     int split;
+    bool *is_spoiled; // by token; qt_finish_row sets it where a row's sums are not finite
 
     // Scratch. The first holds a qt_group_layout for each group, and the last is shared.
     float *group_scratch;
@@ -20,7 +21,7 @@ struct qt_attention_block {
     float *partials;
 };
 
-enum { QT_TEMPORARY_FLOATS = QT_STRIP * QT_MAX_HEAD_SIZE };
+enum { QT_TEMPORARY_FLOATS = QT_MAX_LANES * QT_MAX_HEAD_SIZE };
 
 struct qt_attention_stages {
     void (*pack_queries)(const struct qt_attention_block *block, int group);

@@ -31,7 +31,7 @@ static void split_columns(const struct qt_attention_problem *p, struct qt_divisi
     const int64_t worthwhile =
         QT_MAX(p->columns / SPLIT_COLUMNS, p->columns >= SPLIT_COLUMNS ? 2 : 1);
     d->splits = QT_MIN(most, power_of_two_below(worthwhile));
-    d->partial_floats = d->sum_floats + QT_STRIP;
+    d->partial_floats = d->sum_floats + QT_MAX_LANES;
     if (most > 1)
         d->partial_bytes = sizeof(float) * most * p->streams * p->n * p->heads * d->partial_floats;
 }
@@ -39,11 +39,11 @@ static void split_columns(const struct qt_attention_problem *p, struct qt_divisi
 static struct qt_group_layout lay_out(const struct qt_attention_family *family,
                                       const struct qt_division *d, size_t rows) {
     const bool streams = !family->has_rows_in_lanes;
-    const size_t padded = round_up(rows, QT_STRIP), held = streams ? rows : padded;
+    const size_t padded = round_up(rows, QT_MAX_LANES), held = streams ? rows : padded;
     struct qt_group_layout l = {0};
-    l.sums = round_up(held * d->query_words, QT_STRIP);
+    l.sums = round_up(held * d->query_words, QT_MAX_LANES);
     l.totals = l.sums + held * d->sum_floats;
-    l.maxima = l.totals + (streams ? rows * QT_STRIP : padded);
+    l.maxima = l.totals + (streams ? rows * QT_MAX_LANES : padded);
     l.decays = l.maxima + padded;
     l.scores = l.decays + padded;
     l.end = l.scores + (streams ? rows * QT_TILE_CELLS : 0);
@@ -64,7 +64,7 @@ static void fit_groups(const struct qt_attention_variant *variant,
     if (variant->family->has_rows_in_lanes) {
         most = QT_MIN(most, TILE_BYTES / (QT_TILE_CELLS * cell_bytes));
     } else { // whole cells of a narrow tile are read faster than parts of a wide one
-        while (d->tile_width > QT_STRIP && d->tile_width * d->groups * cell_bytes > TILE_BYTES)
+        while (d->tile_width > QT_MAX_LANES && d->tile_width * d->groups * cell_bytes > TILE_BYTES)
             d->tile_width /= 2;
     }
     const size_t rows =
@@ -90,7 +90,7 @@ struct qt_division qt_divide(const struct qt_attention_variant *variant,
                              const struct qt_attention_problem *p, int threads) {
     struct qt_division d = {.group_heads = qt_attention_group(p),
                             .query_words = kernel->query_words(p->k.size),
-                            .sum_floats = (int)round_up(p->v.size, QT_STRIP)};
+                            .sum_floats = (int)round_up(p->v.size, QT_MAX_LANES)};
     d.groups = p->heads / d.group_heads;
     split_columns(p, &d);
 

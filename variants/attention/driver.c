@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernels/bytes.h"
 #include "variants/attention/block.h"
 #include "variants/threads/team.h"
 
@@ -10,12 +11,13 @@
 struct thread_scratch {
     struct qt_walk walk;
     struct qt_tile tiles[2];
+    bool is_spoiled[QT_MAX_BLOCK_TOKENS];
     _Alignas(QT_CACHE_LINE) float temporary[QT_TEMPORARY_FLOATS];
     float rest[]; // the packed keys, the packed values, and the groups
 };
 
 static size_t packed_floats(const struct qt_attention_cache *cache) {
-    return (size_t)QT_DIV_UP(cache->size, QT_STRIP) * QT_STRIP * QT_TILE_CELLS;
+    return (size_t)QT_DIV_UP(cache->size, QT_MAX_LANES) * QT_MAX_LANES * QT_TILE_CELLS;
 }
 
 bool qt_attention_look_up(const struct qt_attention_variant *variant, int format,
@@ -80,11 +82,21 @@ static float *partial_of(const struct qt_attention_block *b, int64_t output_row,
     return b->partials + (output_row * b->division->splits + split) * b->division->partial_floats;
 }
 
+// Only an exponent of all ones carries into the sign.
+static bool are_finite(const float *x, int count) {
+    qt_u32x4 carries = {0};
+    for (int i = 0; i < count; i += 4)
+        carries |= ((qt_u32x4)qt_load128(x + i) & 0x7f800000) + 0x00800000;
+    return !((carries[0] | carries[1] | carries[2] | carries[3]) >> 31);
+}
+
 void qt_finish_row(const struct qt_attention_block *b, int group, int row, const float *sums,
                    float maximum, float total) {
     const int head = qt_head_of_row(b, group, row), floats = b->division->sum_floats;
     const int64_t output_row = qt_output_row(b, group, row);
     const float maximum_and_total[] = {maximum, total};
+    if (!are_finite(sums, b->problem->v.size))
+        b->is_spoiled[row / b->division->group_heads] = true;
     if (b->division->splits == 1) {
         write_output(b, output_row, head, sums, maximum_and_total, 1);
         return;
@@ -113,6 +125,12 @@ struct worker {
     struct qt_runs runs; // that the splits of the block's stream share out
 };
 
+static void select_tokens(struct worker *w, int64_t first, int count) {
+    w->block.first_token = w->walk->first_token = first;
+    w->block.tokens = w->walk->tokens = count;
+    w->block.rows = count * w->block.division->group_heads;
+}
+
 // Streams may differ in length, so each thread's share has some groups of all of them. Later tokens
 // see more, and come first, so that the pieces left for others to take are the short ones.
 static void select_block(struct worker *w, int64_t number) {
@@ -128,9 +146,8 @@ static void select_block(struct worker *w, int64_t number) {
     w->block_number = number;
 
     b->stream = stream;
-    b->first_token = (d->token_blocks - 1 - number % d->token_blocks) * d->block_tokens;
-    b->tokens = (int)QT_MIN(d->block_tokens, p->n - b->first_token);
-    b->rows = b->tokens * d->group_heads;
+    const int64_t first_token = (d->token_blocks - 1 - number % d->token_blocks) * d->block_tokens;
+    select_tokens(w, first_token, (int)QT_MIN(d->block_tokens, p->n - first_token));
     b->first_group = d->groups * range / d->group_ranges;
     b->groups = d->groups * (range + 1) / d->group_ranges - b->first_group;
 
@@ -138,8 +155,6 @@ static void select_block(struct worker *w, int64_t number) {
     walk->problem = p;
     walk->kernel = b->kernel;
     walk->stream = stream;
-    walk->first_token = b->first_token;
-    walk->tokens = b->tokens;
     walk->width = d->tile_width;
     walk->keys = qt_cache_head(p, &p->k, stream, b->first_group * d->group_heads);
     walk->values = qt_cache_head(p, &p->v, stream, b->first_group * d->group_heads);
@@ -158,25 +173,18 @@ static void clear_sums(const struct qt_attention_block *b, int group) {
         scratch[i] = -FLT_MAX;
 }
 
-static void run_piece(struct worker *w, int64_t piece) {
-    struct qt_attention_block *b = &w->block;
-    const int splits = b->division->splits;
-    const bool is_new_block = piece / splits != w->block_number;
-    if (is_new_block)
-        select_block(w, piece / splits);
-    b->split = (int)(piece % splits);
-    // A walk goes on into the next split, whose first tile is then prefetched already.
-    if (is_new_block || piece != w->last_piece + 1) {
-        qt_start_walk(w->walk, start_of_split(w, b->split), start_of_split(w, splits));
-        qt_next_tile(w->walk, w->tile);
-        struct qt_prefetch keys =
-            qt_plan_prefetch(b, &b->problem->k, w->tile->keys, w->tile->count, 1);
-        qt_prefetch_lines(&keys, keys.lines);
-    }
-    w->last_piece = piece;
+static void start_walk(struct worker *w) {
+    const struct qt_attention_block *b = &w->block;
+    qt_start_walk(w->walk, start_of_split(w, b->split), start_of_split(w, b->division->splits));
+    qt_next_tile(w->walk, w->tile);
+    struct qt_prefetch keys = qt_plan_prefetch(b, &b->problem->k, w->tile->keys, w->tile->count, 1);
+    qt_prefetch_lines(&keys, keys.lines);
+}
 
+static void run_split(struct worker *w, bool has_new_rows) {
+    const struct qt_attention_block *b = &w->block;
     for (int group = 0; group < b->groups; group++) {
-        if (is_new_block)
+        if (has_new_rows)
             w->stages.pack_queries(b, group);
         clear_sums(b, group);
     }
@@ -190,6 +198,37 @@ static void run_piece(struct worker *w, int64_t piece) {
     }
     for (int group = 0; group < b->groups; group++)
         w->stages.finish(b, group);
+}
+
+// A token gives a weight of 0 to the cells that only its neighbours see, and 0 times infinity is
+// NaN. So that one sequence's overflow cannot ruin another, such a token is run again alone.
+static void redo_spoiled_tokens(struct worker *w) {
+    const int64_t first = w->block.first_token;
+    const int count = w->block.tokens;
+    for (int token = 0; count > 1 && token < count; token++) {
+        if (!w->block.is_spoiled[token])
+            continue;
+        select_tokens(w, first + token, 1);
+        start_walk(w);
+        run_split(w, true);
+        w->block_number = -1;
+    }
+}
+
+static void run_piece(struct worker *w, int64_t piece) {
+    struct qt_attention_block *b = &w->block;
+    const int splits = b->division->splits;
+    const bool is_new_block = piece / splits != w->block_number;
+    if (is_new_block)
+        select_block(w, piece / splits);
+    b->split = (int)(piece % splits);
+    // A walk goes on into the next split, whose first tile is then prefetched already.
+    if (is_new_block || piece != w->last_piece + 1)
+        start_walk(w);
+    w->last_piece = piece;
+    memset(b->is_spoiled, false, b->tokens);
+    run_split(w, is_new_block);
+    redo_spoiled_tokens(w);
 }
 
 void qt_attention_run(const struct qt_attention_variant *variant,
@@ -206,6 +245,7 @@ void qt_attention_run(const struct qt_attention_variant *variant,
         .block = {.problem = p,
                   .kernel = &kernel,
                   .division = &division,
+                  .is_spoiled = own->is_spoiled,
                   .group_scratch = packed_values + packed_floats(&p->v),
                   .packed_keys = own->rest,
                   .packed_values = packed_values,

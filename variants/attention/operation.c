@@ -88,6 +88,20 @@ static int list_checks(int format, struct qt_check *checks) {
     return count;
 }
 
+// Beyond some depth, the time is in proportion to it.
+static struct qt_shape sample(const struct qt_shape *whole, int together, int64_t elements,
+                              int threads) {
+    enum { STEP = 256, LEAST_DEPTH = 1024 };
+    (void)together;
+    const int64_t *sizes = whole->sizes;
+    const int64_t wanted = elements / (sizes[QT_KV_HEADS] * (sizes[QT_K_SIZE] + sizes[QT_V_SIZE]));
+    const int64_t least = QT_MAX(LEAST_DEPTH, (int64_t)threads * QT_TILE_CELLS);
+    struct qt_shape part = *whole;
+    part.sizes[QT_CACHE_DEPTH] =
+        QT_MIN(sizes[QT_CACHE_DEPTH], QT_DIV_UP(QT_MAX(wanted, least), STEP) * STEP);
+    return part;
+}
+
 static bool reserve(const struct qt_candidate *variant, const struct qt_shape *shape, int64_t n,
                     struct qt_workspace *workspace, int threads) {
     const struct qt_attention_problem problem = qt_attention_layout(shape, n);
@@ -129,6 +143,7 @@ const struct qt_operation qt_attention_operation = {
     .make_input = qt_attention_make_input,
     .reference = reference,
     .list_checks = list_checks,
+    .sample = sample,
     .reserve = reserve,
     .run = run,
 };

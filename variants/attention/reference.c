@@ -143,7 +143,7 @@ void qt_attention_reference(const struct qt_attention_problem *p, int stream, in
                    NULL);
 
     // A tile's terms are summed in order, and then the tiles, above and below the fraction bar.
-    const double tiles = fmin(seen, (double)p->columns / QT_STRIP + 1);
+    const double tiles = fmin(seen, (double)p->columns / QT_MAX_LANES + 1);
     const double roundings = 32 + 2 * (fmin(seen, QT_TILE_CELLS) + tiles);
     for (int i = 0; i < count; i++) {
         if (seen == 0) {

@@ -68,7 +68,7 @@ static void softmax(const struct qt_attention_block *b, const struct qt_tile *ti
                                            .count = tile->count,
                                            .seen = &tile->seen[token],
                                            .maxima = scratch + layout->maxima + row,
-                                           .totals = scratch + layout->totals + row * QT_STRIP,
+                                           .totals = scratch + layout->totals + row * QT_MAX_LANES,
                                            .decays = scratch + layout->decays + row};
             if (b->problem->softcap != 0)
                 b->kernel->cap_scores(job.scores, job.count, b->problem->softcap);
@@ -116,7 +116,7 @@ static void finish(const struct qt_attention_block *b, int group) {
     for (int row = 0; row < b->rows; row++) {
         float total = 0;
         for (int lane = 0; lane < b->kernel->lanes; lane++)
-            total += scratch[d->layout.totals + row * QT_STRIP + lane];
+            total += scratch[d->layout.totals + row * QT_MAX_LANES + lane];
         qt_finish_row(b, group, row, scratch + d->layout.sums + row * d->sum_floats,
                       scratch[d->layout.maxima + row], total);
     }

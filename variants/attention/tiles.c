@@ -9,7 +9,7 @@ static void pack_queries(const struct qt_attention_block *b, int group) {
     const int lanes = b->kernel->lanes, words = b->division->query_words;
     float *packed = qt_group_scratch(b, group) + b->division->layout.queries;
     for (int first = 0; first < b->rows; first += lanes) {
-        const uint8_t *rows[QT_STRIP];
+        const uint8_t *rows[QT_MAX_LANES];
         for (int lane = 0; lane < lanes; lane++) {
             const int row = first + lane;
             if (row >= b->rows) { // the results of spare lanes are never used
@@ -49,7 +49,7 @@ static void softmax(const struct qt_attention_block *b, const struct qt_tile *ti
     for (int lane = 0; tile->is_biased && lane < rows; lane++)
         qt_add_bias(b, tile, group, first + lane, scores + lane, count, lanes);
 
-    uint64_t seen[QT_STRIP];
+    uint64_t seen[QT_MAX_LANES];
     if (!tile->is_all_seen) {
         const int heads = b->division->group_heads;
         int token = first / heads, head = first % heads;
@@ -144,7 +144,7 @@ static void finish(const struct qt_attention_block *b, int group) {
                                   qt_output_row(b, group, row) * b->problem->v.size,
                               floats * sizeof(float));
         for (int index = 0; index < floats; index += lanes) {
-            const uint8_t *vectors[QT_STRIP];
+            const uint8_t *vectors[QT_MAX_LANES];
             for (int i = 0; i < lanes; i++)
                 vectors[i] = (const uint8_t *)(sums + (index + i) * lanes);
             b->kernel->transpose(vectors, lanes, b->temporary + index, floats);

@@ -70,7 +70,7 @@ static uint64_t gather_cells(const struct qt_walk *w, uint64_t columns, struct q
         tile->values[count++] = values + cell * p.v.cell_stride;
     }
     tile->count = count;
-    for (; count % QT_STRIP; count++) {
+    for (; count % QT_MAX_LANES; count++) {
         tile->keys[count] = tile->keys[count - 1];
         tile->values[count] = tile->values[count - 1];
     }

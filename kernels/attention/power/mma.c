@@ -33,7 +33,7 @@ QT_INLINE void load_step(int height, const float *vectors, size_t stride, const 
                          int index, struct step *step) {
     QT_UNROLL
     for (int i = 0; i < SQUARES; i++)
-        step->words[i] = load(words + index * QT_STRIP + i * LANES);
+        step->words[i] = load(words + index * QT_MAX_LANES + i * LANES);
     QT_UNROLL
     for (int v = 0; v < height; v++)
         step->rows[v] = load(vectors + v * stride + index * LANES);
@@ -61,7 +61,7 @@ QT_INLINE void add_outer_products(int height, struct micro_tile *tile, const flo
             multiply_step(height, tile, &two[i % 2]);
         }
         vectors += UNROLLED * LANES;
-        words += UNROLLED * QT_STRIP;
+        words += UNROLLED * QT_MAX_LANES;
     }
     multiply_step(height, tile, &two[0]);
     KEEP_LOOP

@@ -33,7 +33,7 @@ static void pack_keys(const struct qt_cache_tile *tile, void *packed) {
     qt_prefetch_lines(t.prefetch, t.prefetch->lines);
     for (int cell = 0; cell < round_up(t.count, MAX_TILE_WIDTH); cell++)
         for (int word = 0; word < t.size / 2; word += LANES)
-            store((float *)packed + cell * QT_STRIP + strip_offset(word),
+            store((float *)packed + cell * QT_MAX_LANES + packed_offset(word),
                   load_key(QT_CACHE_BF16, t.cells[cell] + t.offset, word, t.size / 2));
 }
 
