@@ -1,9 +1,9 @@
 // Turns a graph's nodes into custom ops for the length of one call into ggml.
 #pragma once
 
+#include "dispatch/ggml/graph/lookups.h"
 #include "dispatch/ggml/graph/scratch.h"
 #include "dispatch/ggml/host/backends.h"
-#include "dispatch/ggml/operations/matmul/lookups.h"
 #include "dispatch/ggml/process/stats.h"
 
 // Start with zeros, and always end with qt_restore.

@@ -1,4 +1,4 @@
-#include "dispatch/ggml/operations/matmul/lookups.h"
+#include "dispatch/ggml/graph/lookups.h"
 
 #include "dispatch/ggml/graph/swapping.h"
 #include "dispatch/ggml/graph/weights.h"
