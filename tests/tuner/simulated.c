@@ -66,8 +66,11 @@ static double rate_of(const struct qt_subject *subject, const struct qt_trial *t
     if (candidate->is_handoff)
         return (candidate->hold == QT_HOLD_HOST ? HOST_RATE : VECDOT_RATE) / (subject->peer + 1);
     const double least = candidate->hold == QT_HOLD_NATIVE ? 0.2 : 0.4;
-    if (candidate == trial->shape.operation->default_variant(&trial->shape, candidate->hold,
-                                                             trial->n, ~0u, false))
+    // A default may depend on the rows, and a sample of a matrix must be as fast as the whole.
+    struct qt_shape tall = trial->shape;
+    if (qt_has_weights(tall.operation))
+        tall.sizes[0] = 1 << 20;
+    if (candidate == tall.operation->default_variant(&tall, candidate->hold, trial->n, ~0u, false))
         return VARIANT_RATE * least;
     uint64_t hash = trial->n;
     for (const char *c = candidate->name; *c; c++)
