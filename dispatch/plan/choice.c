@@ -257,6 +257,13 @@ static bool needs_stand_in(const struct qt_question *q, const struct qt_candidat
            !is_named(q, candidate);
 }
 
+// The default is a vector variant, or else BLAS, and it stays unless it is proven slower.
+static bool blas_wins(const struct qt_question *q, const struct qt_race *race,
+                      const struct qt_time *blas, const struct qt_time *stand_in) {
+    return stand_in->candidate->features ? qt_proven_ratio(q, race, blas, stand_in) < 1
+                                         : qt_proven_ratio(q, race, stand_in, blas) >= 1;
+}
+
 // Only a race in which the host used BLAS has the times of variants that are only for that.
 const struct qt_time *qt_time_as_run(const struct qt_question *q, const struct qt_race *race,
                                      const struct qt_time *winner) {
@@ -266,7 +273,7 @@ const struct qt_time *qt_time_as_run(const struct qt_question *q, const struct q
     const struct qt_time *blas = qt_host_time(q, race);
     if (!stand_in || !stand_in->candidate->only_for_blas)
         return winner;
-    return blas && blas->seconds < stand_in->seconds ? blas : stand_in;
+    return blas && blas_wins(q, race, blas, stand_in) ? blas : stand_in;
 }
 
 // The race's time of handoff/host is that of BLAS wherever this matters. For a weight that ggml
@@ -282,7 +289,8 @@ static void choose_stand_in(const struct qt_question *q, int64_t n, struct qt_ch
     if (stand_in->hold == QT_HOLD_HOST)
         choice->leaves_to_blas = true;
     else if (time && choice->host_seconds)
-        choice->leaves_to_blas = !forced && choice->stand_in_seconds > choice->host_seconds;
+        choice->leaves_to_blas =
+            !forced && blas_wins(q, choice->race, qt_host_time(q, choice->race), time);
     else // BLAS beats ggml's own code, and portable C
         choice->leaves_to_blas = !forced && !stand_in->features;
 }

@@ -216,6 +216,26 @@ static void busier_and_farther_evidence_needs_a_larger_margin(void **state) {
     assert_string_equal(at(f, 3), PACKED);
 }
 
+// Portable C stands in for BLAS only on evidence.
+static void blas_is_weighed_by_the_same_rule(void **state) {
+    struct fixture *f = *state;
+    plan(f, square, 4);
+    const char *stand_in = qt_plan_explain(f->plan, true, 512, 4, NULL).stand_in->name;
+    const struct {
+        double milliseconds, again;
+        bool leaves_to_blas;
+    } races[] = {{299, 1, true}, {270, 1.12, true}, {270, 1, false}};
+    for (size_t i = 0; i < QT_COUNT(races); i++) {
+        f->again = 1;
+        STORE(f, 512, {PACKED, 100}, {HOST, 300});
+        f->again = races[i].again;
+        STORE(f, 512, {stand_in, races[i].milliseconds});
+        plan(f, square, 4);
+        assert_int_equal(qt_plan_explain(f->plan, true, 512, 4, NULL).leaves_to_blas,
+                         races[i].leaves_to_blas);
+    }
+}
+
 static void store_a_winning_host(struct fixture *f) {
     STORE(f, 1, {GEMV, 1}, {ROWDOT, 4}, {VECDOT, 2}, {HOST, 0.5});
     STORE(f, 512, {PACKED, 100}, {NATIVE, 150}, {VECDOT, 200}, {HOST, 50});
@@ -421,6 +441,7 @@ int main(void) {
         TEST(a_win_must_be_repeated),
         TEST(a_race_without_the_default_has_not_beaten_it),
         TEST(busier_and_farther_evidence_needs_a_larger_margin),
+        TEST(blas_is_weighed_by_the_same_rule),
         TEST(another_regime_says_nothing),
         TEST(an_implausible_race_moves_nothing_and_quotes_no_gain),
         TEST(a_veto_holds_for_borrowed_races_too_and_until_new_ones),

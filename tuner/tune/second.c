@@ -66,8 +66,10 @@ static void find_contenders(const struct qt_harness *harness, const struct qt_sh
     struct qt_result *other = timed(results, qt_handoff_of(operation, QT_HOLD_HOST));
     const bool used_blas = other && !strcmp(other->path, QT_BLAS_PATH);
     for (struct qt_result *at = results->at; used_blas && at < results->at + results->count; at++)
-        if (at->subject.candidate->precise && at->seconds)
-            enter_if_it_wins(other, at);
+        if (at->subject.candidate->precise && at->seconds) {
+            const bool is_default = at->subject.candidate->features;
+            enter_if_it_wins(is_default ? other : at, is_default ? at : other);
+        }
     // A path that stands for the host's plain one gets its time from that.
     if (plain && other && other->as_plain)
         plain->kept = other->kept = plain->kept || other->kept;
