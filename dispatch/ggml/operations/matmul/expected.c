@@ -24,7 +24,7 @@ static double host_dot(const struct ggml_type_traits *traits, const struct qt_ta
     for (int64_t start = 0; start < k; start += QT_SUPERBLOCK) {
         const int depth = (int)QT_MIN(QT_SUPERBLOCK, k - start);
         float weights[QT_SUPERBLOCK];
-        if (format->id == QT_F32)
+        if (!traits->to_float) // F32 needs none
             memcpy(weights, row + qt_row_bytes(QT_F32, start), qt_row_bytes(QT_F32, depth));
         else
             traits->to_float(row + qt_row_bytes(format->id, start), weights, depth);
