@@ -219,7 +219,7 @@ QT_INLINE const float *packed_key(const struct qt_attention_panel *panel, unsign
 }
 
 QT_INLINE void score_integer_vectors(int height, const struct qt_attention_panel *panel) {
-    const int width = height == 1 ? QT_MIN(LANES, 8) : 4, count = panel->cache.count;
+    const int width = height == 1 && LANES >= 8 ? 8 : 4, count = panel->cache.count;
     const unsigned pace = qt_prefetch_pace(
         panel->cache.prefetch, QT_DIV_UP(count, width) * (panel->cache.size / QT_CACHE_BLOCK));
     for (int first = 0; first < count; first += width) {

@@ -10,7 +10,7 @@ enum { MAX_STREAM_WIDTH = 4 };
 // four fill 16 registers, and leave none for unpacking short codes.
 QT_INLINE int stream_width(int height, enum qt_cache_type type) {
     const bool has_short_codes = qt_is_quantized(type) && block_format(type)->code_bits < 8;
-    return REGISTERS >= 32 || height <= (has_short_codes ? 2 : 3) ? 4 : 2;
+    return height <= (has_short_codes ? 2 : 3) || REGISTERS >= 32 ? 4 : 2;
 }
 
 struct product {

@@ -255,7 +255,7 @@ void scene_check(struct scene *s, int threads) {
     if (!s->expected)
         scene_expect(s);
     const float *output = s->problem.output;
-    uint32_t *bits = malloc(s->outputs * sizeof *bits);
+    uint32_t *bits = calloc(s->outputs, sizeof *bits);
     const struct qt_attention_variant *variant;
     for (int next = 0; (variant = next_variant(&s->problem, &next));) {
         scene_run(s, variant, 1);

@@ -244,33 +244,34 @@ static void a_nan_in_a_query_reaches_only_its_row(void **state) {
     }
 }
 
-// The cell belongs to every third token. The others must not notice it, to the last bit.
-static void an_overflow_stays_with_the_tokens_that_see_it(void **state) {
+// Every third token sees the cell. Only its rows of the middle KV head may notice the infinity.
+static void an_overflow_stays_with_the_rows_that_see_it(void **state) {
     (void)state;
     for (int i = 0; i < 4; i++) {
         const enum qt_cache_type type = i % 2 ? QT_CACHE_Q8_0 : QT_CACHE_F16;
         struct scene s =
-            scene_new((struct scene_plan){type, type, .heads = 2, .n = i / 2 ? 35 : 3,
-                                          .columns = i / 2 ? 20 : 520, .mask = MASK_SLOTS});
-        uint8_t *value = (uint8_t *)s.problem.v.data + 6 * s.problem.v.cell_stride;
-        const size_t token_bytes = s.outputs / s.plan.n * sizeof(float);
-        const uint8_t *output = (const uint8_t *)s.problem.output;
-        uint8_t *clean = test_malloc(s.outputs * sizeof(float));
+            scene_new((struct scene_plan){type, type, .heads = 3, .k_heads = 3, .n = i / 2 ? 35 : 3,
+                                          .columns = i / 2 ? 20 : 260, .mask = MASK_SLOTS});
+        const struct qt_attention_cache *v = &s.problem.v;
+        qt_store32((uint8_t *)v->data + 6 * v->cell_stride + v->head_stride, 0x7c00);
+        scene_expect(&s);
+        const float *output = s.problem.output;
+        uint32_t *bits = test_calloc(s.outputs, sizeof *bits);
         const struct qt_attention_variant *variant;
         for (int next = 0; (variant = next_variant(&s.problem, &next));) {
-            qt_store32(value, 0x3c00);
             scene_run(&s, variant, 1);
-            memcpy(clean, output, s.outputs * sizeof(float));
-            qt_store32(value, 0x7c00);
-            scene_run(&s, variant, 1 + i % 2);
-            for (size_t token = 0, at = 0; token < (size_t)s.plan.n; token++, at += token_bytes) {
-                if (token % 3 == 1)
-                    assert_false(isfinite(s.problem.output[at / sizeof(float)]));
-                else
-                    assert_memory_equal(output + at, clean + at, token_bytes);
+            memcpy(bits, output, s.outputs * sizeof *bits);
+            scene_run(&s, variant, 3);
+            for (size_t at = 0; at < s.outputs; at++) {
+                if (at / v->size % 9 == 4) {
+                    assert_true(at % v->size || !isfinite(output[at]));
+                    continue;
+                }
+                assert_true(fabs(output[at] - s.expected[at].value) <= s.expected[at].tolerance);
+                assert_int_equal(qt_load32(output + at), bits[at]);
             }
         }
-        test_free(clean);
+        test_free(bits);
         scene_free(&s);
     }
 }
@@ -334,7 +335,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(extreme_codes_do_not_saturate),
         cmocka_unit_test(every_half_is_read_exactly),
         cmocka_unit_test(a_nan_in_a_query_reaches_only_its_row),
-        cmocka_unit_test(an_overflow_stays_with_the_tokens_that_see_it),
+        cmocka_unit_test(an_overflow_stays_with_the_rows_that_see_it),
         cmocka_unit_test(threads_change_no_bit),
         cmocka_unit_test(many_heads_are_right),
         cmocka_unit_test(random_problems_are_right),

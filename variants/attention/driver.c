@@ -131,6 +131,15 @@ static void select_tokens(struct worker *w, int64_t first, int count) {
     w->block.rows = count * w->block.division->group_heads;
 }
 
+static void select_groups(struct worker *w, int first, int count) {
+    struct qt_attention_block *b = &w->block;
+    const int head = first * b->division->group_heads;
+    b->first_group = first;
+    b->groups = count;
+    w->walk->keys = qt_cache_head(b->problem, &b->problem->k, b->stream, head);
+    w->walk->values = qt_cache_head(b->problem, &b->problem->v, b->stream, head);
+}
+
 // Streams may differ in length, so each thread's share has some groups of all of them. Later tokens
 // see more, and come first, so that the pieces left for others to take are the short ones.
 static void select_block(struct worker *w, int64_t number) {
@@ -148,16 +157,14 @@ static void select_block(struct worker *w, int64_t number) {
     b->stream = stream;
     const int64_t first_token = (d->token_blocks - 1 - number % d->token_blocks) * d->block_tokens;
     select_tokens(w, first_token, (int)QT_MIN(d->block_tokens, p->n - first_token));
-    b->first_group = d->groups * range / d->group_ranges;
-    b->groups = d->groups * (range + 1) / d->group_ranges - b->first_group;
+    const int first_group = d->groups * range / d->group_ranges;
+    select_groups(w, first_group, d->groups * (range + 1) / d->group_ranges - first_group);
 
     struct qt_walk *walk = w->walk;
     walk->problem = p;
     walk->kernel = b->kernel;
     walk->stream = stream;
     walk->width = d->tile_width;
-    walk->keys = qt_cache_head(p, &p->k, stream, b->first_group * d->group_heads);
-    walk->values = qt_cache_head(p, &p->v, stream, b->first_group * d->group_heads);
 }
 
 static int64_t start_of_split(const struct worker *w, int split) {
@@ -181,7 +188,7 @@ static void start_walk(struct worker *w) {
     qt_prefetch_lines(&keys, keys.lines);
 }
 
-static void run_split(struct worker *w, bool has_new_rows) {
+static void add_split(struct worker *w, bool has_new_rows) {
     const struct qt_attention_block *b = &w->block;
     for (int group = 0; group < b->groups; group++) {
         if (has_new_rows)
@@ -196,22 +203,24 @@ static void run_split(struct worker *w, bool has_new_rows) {
         w->tile = w->next;
         w->next = tile;
     }
-    for (int group = 0; group < b->groups; group++)
-        w->stages.finish(b, group);
 }
 
 // A token gives a weight of 0 to the cells that only its neighbours see, and 0 times infinity is
 // NaN. So that one sequence's overflow cannot ruin another, such a token is run again alone.
-static void redo_spoiled_tokens(struct worker *w) {
-    const int64_t first = w->block.first_token;
-    const int count = w->block.tokens;
-    for (int token = 0; count > 1 && token < count; token++) {
-        if (!w->block.is_spoiled[token])
+// That uses the scratch of the block's first group, which is finished.
+static void redo_spoiled_tokens(struct worker *w, int group) {
+    struct qt_attention_block *b = &w->block;
+    for (int token = 0; b->tokens > 1 && token < b->tokens; token++) {
+        if (!b->is_spoiled[token])
             continue;
-        select_tokens(w, first + token, 1);
+        const struct qt_attention_block whole = *b;
+        select_tokens(w, whole.first_token + token, 1);
+        select_groups(w, whole.first_group + group, 1);
         start_walk(w);
-        run_split(w, true);
-        w->block_number = -1;
+        add_split(w, true);
+        w->stages.finish(b, 0);
+        *b = whole;
+        w->block_number = -1; // the next piece must select its block afresh
     }
 }
 
@@ -226,9 +235,12 @@ static void run_piece(struct worker *w, int64_t piece) {
     if (is_new_block || piece != w->last_piece + 1)
         start_walk(w);
     w->last_piece = piece;
-    memset(b->is_spoiled, false, b->tokens);
-    run_split(w, is_new_block);
-    redo_spoiled_tokens(w);
+    add_split(w, is_new_block);
+    for (int group = 0; group < b->groups; group++) {
+        memset(b->is_spoiled, false, b->tokens);
+        w->stages.finish(b, group);
+        redo_spoiled_tokens(w, group);
+    }
 }
 
 void qt_attention_run(const struct qt_attention_variant *variant,
