@@ -5,7 +5,7 @@ add_library(qt_dispatch STATIC
   packs/digest.c packs/file.c packs/forecast.c packs/loans.c packs/mapping.c packs/model_index.c
   packs/originals.c packs/pages.c packs/search.c packs/sharing.c packs/store.c packs/threads.c
   plan/budget.c plan/choice.c plan/hold.c plan/load.c plan/neighbours.c plan/plan.c plan/planner.c
-  plan/parameters.c plan/races.c plan/records.c plan/settings.c plan/workload.c
+  plan/parameters.c plan/races.c plan/records.c plan/self_check.c plan/settings.c plan/workload.c
   support/error.c support/lock.c)
 target_link_libraries(qt_dispatch PUBLIC qt_variants qt_db PkgConfig::HWLOC m)
 

@@ -1,5 +1,6 @@
 // The qtune command.
 #include "tuner/cli/command.h"
+#include "variants/permission/permission.h"
 
 // Each is defined in its own folder as qt_NAME_command. The first runs when none is named.
 // clang-format off
@@ -29,5 +30,6 @@ COMMANDS(DECLARE)
 
 int main(int argc, char **argv) {
     static const struct qt_command *const commands[] = {COMMANDS(LIST) NULL};
+    qt_request_features(); // a program that `qtune run` starts does not inherit the permission
     return qt_run_command_line(commands, argc, argv);
 }

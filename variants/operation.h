@@ -131,6 +131,10 @@ struct qt_operation {
     bool (*can_unpack)(const struct qt_shape *shape, enum qt_hold hold);
     void (*unpack)(const struct qt_shape *shape, const void *pack, void *native);
 
+    // Whether a ggml that was built with AMX multiplies this shape on it. Without this function,
+    // no.
+    bool (*ggml_has_amx_for)(const struct qt_shape *shape);
+
     // Its operands. What these make is the same at every call.
     size_t (*stored_bytes)(const struct qt_shape *shape, enum qt_hold hold);
     size_t (*input_bytes)(const struct qt_shape *shape, int64_t n);

@@ -17,6 +17,7 @@ struct entry {
 
 struct qt_planner {
     struct qt_races races;
+    struct qt_withheld withheld;
     struct qt_series_index index;
     struct entry *_Atomic buckets[BUCKETS];
 };
@@ -24,8 +25,11 @@ struct qt_planner {
 struct qt_planner *qt_planner_untuned(const struct qt_settings *settings,
                                       const struct qt_plan_host *host) {
     struct qt_planner *planner = calloc(1, sizeof *planner);
-    if (planner)
-        qt_races_init(&planner->races, settings, host);
+    if (!planner)
+        return NULL;
+    qt_races_init(&planner->races, settings, host);
+    planner->withheld = qt_find_withheld(settings);
+    planner->races.settings.allowed &= ~planner->withheld.features;
     return planner;
 }
 
@@ -57,6 +61,10 @@ void qt_planner_free(struct qt_planner *planner) {
 
 const struct qt_races *qt_planner_races(const struct qt_planner *planner) {
     return &planner->races;
+}
+
+struct qt_withheld qt_planner_withheld(const struct qt_planner *planner) {
+    return planner->withheld;
 }
 
 static uint32_t fitting_holds(const struct qt_shape *shape, size_t max_pack_bytes) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "dispatch/plan/plan.h"
+#include "dispatch/plan/self_check.h"
 
 struct qt_planner;
 
@@ -15,6 +16,8 @@ struct qt_planner *qt_planner_untuned(const struct qt_settings *settings,
 void qt_planner_free(struct qt_planner *planner); // with its plans; takes NULL
 
 const struct qt_races *qt_planner_races(const struct qt_planner *planner);
+// The features that no plan uses, although the settings allow them.
+struct qt_withheld qt_planner_withheld(const struct qt_planner *planner);
 
 static inline const struct qt_races_status *qt_planner_status(const struct qt_planner *planner) {
     return &qt_planner_races(planner)->status;

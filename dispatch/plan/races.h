@@ -9,6 +9,7 @@
 // The ggml that runs can be handed to.
 struct qt_plan_host {
     bool present;
+    bool uses_amx;       // it was built with AMX, and Linux has granted that
     char id[QT_ID_SIZE]; // "" if unknown: the times of any host then count as fresh
     bool lacks[QT_MAX_OPERATIONS][QT_MAX_FORMATS];
 };

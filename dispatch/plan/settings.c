@@ -7,7 +7,7 @@
 #include <strings.h>
 
 #include "dispatch/machine/resources.h"
-#include "kernels/cpu.h"
+#include "variants/permission/permission.h"
 
 enum { MAX_LOG = 2, MB_SHIFT = 20 };
 
@@ -85,12 +85,11 @@ bool qt_settings_force(const struct qt_settings *settings, const struct qt_candi
     return *prefix && !strncasecmp(candidate->name, prefix, strlen(prefix));
 }
 
-static bool forces_any(const struct qt_settings *settings) {
+static bool forces_any(const struct qt_settings *settings, uint32_t allowed) {
     QT_EACH_OPERATION (operation) {
         const struct qt_candidate *candidate;
         for (int i = 0; (candidate = operation->candidate_at(i)); i++)
-            if (qt_settings_force(settings, candidate) &&
-                !(candidate->features & ~settings->allowed))
+            if (qt_settings_force(settings, candidate) && !(candidate->features & ~allowed))
                 return true;
     }
     return false;
@@ -101,8 +100,10 @@ static void read_variant(struct qt_settings *settings, struct qt_error *error) {
     if (!prefix)
         return;
     const size_t length = snprintf(settings->variant, sizeof settings->variant, "%s", prefix);
-    if (length < sizeof settings->variant && forces_any(settings))
+    if (length < sizeof settings->variant && forces_any(settings, settings->allowed)) {
+        settings->may_request |= !forces_any(settings, settings->allowed & ~QT_CPU_ON_REQUEST);
         return;
+    }
     settings->variant[0] = '\0';
     complain(error, "QTUNE_VARIANT", "the start of a variant that `qtune info` lists");
 }
@@ -142,7 +143,9 @@ bool qt_settings_read(struct qt_settings *settings, struct qt_error *error) {
     settings->log = log < 0 ? 1 : (int)log;
     settings->workload = read_workload(error);
     settings->int8 = read_precision(error);
-    settings->allowed = qt_cpu_features() & read_isa(error);
+    const uint32_t isa = read_isa(error);
+    settings->allowed = qt_cpu_features() & isa & ~(qt_why_refused() ? QT_CPU_ON_REQUEST : 0);
+    settings->may_request = isa != UINT32_MAX && isa & QT_CPU_ON_REQUEST;
     read_variant(settings, error);
     read_off(settings, error);
     return !error->text[0];

@@ -17,7 +17,9 @@ struct qt_settings {
     bool off[QT_MAX_OPERATIONS]; // QTUNE_OFF, by the index of the operation
     enum qt_workload workload;
     bool int8; // QTUNE_PRECISION=int8: activations may be rounded where the host would use BLAS
-    uint32_t allowed; // the CPU's features, less those above QTUNE_ISA
+    // The CPU's features, less those above QTUNE_ISA and those that Linux has refused.
+    uint32_t allowed;
+    bool may_request; // QTUNE_ISA or QTUNE_VARIANT names AMX, so qtune may ask Linux for it
     int log;          // QTUNE_LOG
 };
 

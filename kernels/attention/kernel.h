@@ -112,5 +112,6 @@ typedef bool qt_attention_lookup(enum qt_cache_type k_type, enum qt_cache_type v
 qt_attention_lookup qt_attention_portable;
 qt_attention_lookup qt_attention_avx2, qt_attention_avxvnni;
 qt_attention_lookup qt_attention_avx512bw, qt_attention_avx512vnni, qt_attention_avx512bf16;
+qt_attention_lookup qt_attention_amx;
 qt_attention_lookup qt_attention_neon, qt_attention_sdot;
 qt_attention_lookup qt_attention_vsx, qt_attention_mma;

@@ -1,16 +1,17 @@
-// The one x86 micro-kernel. Rows lie on vector lanes and each column's quads are broadcast, so
-// nothing is ever summed across lanes. Sums pass through up to four stages:
+// The template of the AVX2 and AVX-512 kernels. Each lane of a vector holds one row of weights, and
+// four activations of a column at a time are broadcast, so nothing is ever summed across lanes. A
+// sum passes through up to four stages:
 //
-//     runs     integers, over the scheme's run
-//     ints     16-bit runs widened, times their sub-scale; an int32 holds 256 of any format
-//     floats   times the factor that changes fastest: sub-scale, weight or activation scale
-//     memory   times the other factors, once per period
+//     runs     integer sums of as many weights as scheme.h puts in a run
+//     ints     16-bit runs, widened and multiplied by their sub-scale; 256 weights fit 32 bits
+//     floats   multiplied by whichever changes most often: sub-scale, weight or activation scale
+//     memory   multiplied by the other factors, and added to the job's sums once per period
 #pragma once
 
 #include "kernels/x86/weights.h"
 
 enum {
-    MAX_REGISTERS = 16,  // of one stage
+    MAX_REGISTERS = 16,  // that one stage may use
     STREAM_AHEAD = 8192, // bytes; a kernel of one column takes the job's distance instead
 };
 
@@ -94,7 +95,7 @@ QT_INLINE void multiply_quad(struct tile *t, size_t unit, int quad, int step) {
     }
 }
 
-// Drains the runs that end `done` weights into a unit.
+// Passes on the sums of the runs that end after the first `done` weights of a unit.
 QT_INLINE void drain_runs(struct tile *t, size_t unit, int done) {
     const struct weights *w = &t->w;
     const struct qt_x86_scheme s = w->scheme;
@@ -144,7 +145,7 @@ QT_INLINE void multiply_unit(struct tile *t, size_t unit) {
     }
 }
 
-// Leaves scale * sum - min * sum of sub_min * activations in the floats.
+// Sets the floats to scale * sum - min * (the sum of each sub_min times its activations).
 QT_INLINE void finish_superblock(struct tile *t) {
     const struct weights *w = &t->w;
     const struct qt_x86_scheme s = w->scheme;

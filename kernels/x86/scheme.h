@@ -19,7 +19,7 @@ struct qt_x86_scheme {
     int min_group; // weights per min or sub_min; 0: none
     int span;      // weights per float scale; 256 only with one activation scale for them all
     bool halves;   // accumulators are 16 bits wide
-    bool biased;   // they start from the activations' sums, and otherwise from 0
+    bool biased;   // accumulators start from the activations' sums, and not from 0
     // Weights stay signed and pass their signs to the activations. vpmaddubsw would saturate on
     // biased ones, but 2 * 128 * 127 fits.
     bool moves_signs;
@@ -38,7 +38,8 @@ QT_INLINE struct qt_x86_scheme qt_x86_scheme_of(const struct qt_format *f, enum 
     s.moves_signs = engine == QT_PAIRS && (f->max_value + f->offset) * 127 * 2 > INT16_MAX;
     s.halves = engine == QT_PAIRS && !s.moves_signs;
     s.biased = f->offset && !s.moves_signs;
-    // Each half sums half of the run. It may wrap on the way, but must end within 16 bits.
+    // Each 16-bit half of a lane sums half of the run. It may wrap on the way, but must end in
+    // range.
     if (s.halves && s.run / 2 * f->max_value * 127 > INT16_MAX)
         s.run = 8 * f->max_value * 127 > INT16_MAX ? 8 : 16;
     return s;
@@ -57,7 +58,7 @@ struct qt_column {
         float scaled_sums[8]; // per 32, for a min per 32
         int16_t sums[16];     // per sub_min, each four in the order 0, 2, 1, 3
     };
-    int32_t starts[]; // per run: one sum or two halves
+    int32_t starts[]; // what each run's accumulator starts at: 32 bits, or twice 16
 };
 
 QT_INLINE size_t qt_column_bytes(struct qt_x86_scheme s) {

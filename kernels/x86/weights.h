@@ -1,9 +1,10 @@
 // The weights of one superblock as the multiply takes them, from packed tiles or from a panel.
 //
-// A superblock of a panel is slots of one vector for each vector of rows:
+// In a panel, a superblock is a series of slots, and a slot has one lane for each row:
 //
-//     8 units   8 quads, then the factors of the unit's two halves or its scale and min
-//     tail      scale, min, pairs of sub_mins, for formats with one scale per superblock
+//     8 units   each has 8 slots of quads, and then up to two: the factors of its halves, or
+//               its scale and min
+//     tail      the scale, the min and pairs of sub_mins, for formats with one scale per superblock
 #pragma once
 
 #include "kernels/x86/packed.h"

@@ -15,4 +15,19 @@ foreach(suite instructions process)
   endif()
 endforeach()
 
+modelled_suite(amx_dispatch test_dispatch.c)
+target_link_libraries(test_modelled_amx_dispatch PRIVATE qt_dispatch)
+add_test(NAME amx_dispatch COMMAND test_modelled_amx_dispatch)
+
+add_executable(modelled_qtune ${PROJECT_SOURCE_DIR}/tuner/main.c)
+target_link_libraries(modelled_qtune PRIVATE x86_model qt_tuner)
+qtune_add_hook(modelled_hook ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(modelled_hook PRIVATE x86_model)
+set(tests ${PROJECT_SOURCE_DIR}/tests)
+set(variables QTUNE_TEST_BUILD=${PROJECT_BINARY_DIR} QTUNE_TEST_GGML_DIR=${QTUNE_TEST_GGML_DIR}
+              PYTHONPATH=${tests}/tools:${tests}/hosts)
+add_test(NAME amx_commands COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -rs -p no:cacheprovider
+         ${CMAKE_CURRENT_SOURCE_DIR}/test_commands.py)
+set_tests_properties(amx_commands PROPERTIES TIMEOUT 900 ENVIRONMENT "${variables}")
+
 add_subdirectory(../tools/loop_model loop_model)

@@ -1,7 +1,6 @@
 // What CPUID, XCR0 and arch_prctl say on the modelled machine. The linker's --wrap leads here.
 #include <errno.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +23,10 @@ static const char *fault;
 
 __attribute__((constructor(101))) static void read_fault(void) {
     fault = getenv("AMX_MODEL");
+}
+
+void model_set_fault(const char *name) {
+    fault = name;
 }
 
 bool model_has_fault(const char *name) {
@@ -61,19 +64,12 @@ static long request_tile_data(void) {
     return 0;
 }
 
-// qtune makes no other call by number.
-long __wrap_syscall(long number, ...) {
-    va_list arguments;
-    va_start(arguments, number);
-    const int code = va_arg(arguments, int);
-    long result = 0;
-    if (number == SYS_arch_prctl && code == QT_GET_PERMITTED_STATE)
-        *va_arg(arguments, uint64_t *) = permitted ? TILE_STATE : 1 << QT_TILE_CONFIG_STATE;
-    else if (number == SYS_arch_prctl && code == QT_REQUEST_STATE &&
-             va_arg(arguments, int) == QT_TILE_DATA_STATE)
-        result = request_tile_data();
-    else
-        abort();
-    va_end(arguments);
-    return result;
+long __real_syscall(long number, ...);
+long __wrap_syscall(long number, long a, void *b, long c, long d, long e, long f) {
+    if (number == SYS_arch_prctl && (int)a == QT_REQUEST_STATE)
+        return (int)(intptr_t)b == QT_TILE_DATA_STATE ? request_tile_data() : -1;
+    if (number != SYS_arch_prctl || (int)a != QT_GET_PERMITTED_STATE)
+        return __real_syscall(number, a, b, c, d, e, f);
+    *(uint64_t *)b = permitted ? TILE_STATE : 1 << QT_TILE_CONFIG_STATE;
+    return 0;
 }

@@ -142,6 +142,7 @@ void tile_dot_unsigned(int c, int a, int b) {
 // The even and the odd products are summed apart, and only then added to each other and to C.
 void tile_dot_bf16(int c, int a, int b) {
     require_product(c, a, b);
+    const float gain = model_has_fault("wrong-bf16") ? 2 : 1;
     for (int m = 0; m < current.rows[c]; m++) {
         float sums[2 * LANES] = {0};
         for (int k = 0; k < current.rows[b]; k++)
@@ -151,7 +152,7 @@ void tile_dot_bf16(int c, int a, int b) {
         for (int n = 0; n < current.row_bytes[c] / 4; n++) {
             float *sum = &tiles[c][m].floats[n];
             *sum = flushed_to_zero(flushed_to_zero(*sum) +
-                                   flushed_to_zero(sums[2 * n] + sums[2 * n + 1]));
+                                   flushed_to_zero(sums[2 * n] + sums[2 * n + 1]) * gain);
         }
     }
 }

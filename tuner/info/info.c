@@ -1,9 +1,9 @@
 // `qtune info`: this machine, its key, usable threads and variants.
 #include "dispatch/plan/records.h"
-#include "kernels/cpu.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/shapes.h"
 #include "tuner/measure/harness.h"
+#include "variants/permission/permission.h"
 
 static json_t *feature_names(uint32_t features) {
     json_t *names = json_array();
@@ -34,6 +34,15 @@ static json_t *variant_json(const struct qt_operation *operation,
                      feature_names(variant->features), "formats", formats);
 }
 
+// NULL where AMX is used, and on a CPU without it.
+static const char *why_no_amx(const struct qt_harness *harness) {
+    if (qt_why_refused())
+        return qt_why_refused();
+    if (qt_cpu_features() & QT_CPU_ON_REQUEST & ~harness->settings.allowed)
+        return "QTUNE_ISA rules it out";
+    return qt_find_withheld(&harness->settings).why;
+}
+
 static void print_json(const struct qt_harness *harness, const struct qt_races_status *database) {
     const struct qt_machine *machine = &harness->machine;
     json_t *threads = json_array();
@@ -48,6 +57,7 @@ static void print_json(const struct qt_harness *harness, const struct qt_races_s
                   machine->cores, "core_kinds", machine->core_kinds, "numa_nodes",
                   machine->numa_nodes, "cache_bytes", (json_int_t)machine->cache_bytes, "cpu_quota",
                   machine->cpu_quota ? json_real(machine->cpu_quota) : json_null());
+    json_object_set_new(about, "amx_obstacle", qt_json_text(why_no_amx(harness)));
     json_t *rows = json_pack(
         "{s:o, s:i, s:i, s:i, s:o}", "path", qt_json_text(*database->path ? database->path : NULL),
         "rows", database->rows, "stale_rows", database->stale_rows, "failed_rows",
@@ -77,8 +87,12 @@ static void print_machine(const struct qt_harness *harness) {
     const struct qt_machine *machine = &harness->machine;
     qt_line("CPU         %s", machine->name);
     print_features("features   ", qt_cpu_features());
-    if (qt_cpu_features() & ~harness->settings.allowed)
+    if (qt_cpu_features() & ~harness->settings.allowed & ~QT_CPU_ON_REQUEST)
         print_features("QTUNE_ISA  ", qt_cpu_features() & harness->settings.allowed);
+    if (why_no_amx(harness))
+        qt_line("AMX         not used: %s", why_no_amx(harness));
+    else if (qt_cpu_features() & QT_CPU_ON_REQUEST)
+        qt_line("AMX         passed its self-check; a host built without it needs QTUNE_ISA=amx");
     qt_line("key         %s", machine->key);
     qt_line(
         "usable      CPUs %d, cores %d, kinds of core %d, NUMA nodes %d, last-level cache %.0f MiB",

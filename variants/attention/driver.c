@@ -243,9 +243,9 @@ static void run_piece(struct worker *w, int64_t piece) {
     }
 }
 
-void qt_attention_run(const struct qt_attention_variant *variant,
-                      const struct qt_attention_problem *p, struct qt_workspace *workspace, int ith,
-                      int nth) {
+void qt_attention_drive(const struct qt_attention_variant *variant,
+                        const struct qt_attention_problem *p, struct qt_workspace *workspace,
+                        int ith, int nth) {
     if (p->n == 0)
         return;
     struct qt_attention_kernel kernel;

@@ -18,7 +18,8 @@ struct qt_attention_listing {
     uint32_t features;
     struct qt_marked_lookup vector_unit, extension;
     uint32_t outdone_by;
-    bool tiles_only; // the extension does nothing for `stream`
+    bool tiles_only;          // the extension does nothing for `stream`
+    qt_attention_run_fn *run; // for kernels that need more around them than the driver; else NULL
 };
 
 // The best comes first, as the default is the first that applies. It ends with a NULL name.

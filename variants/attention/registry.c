@@ -40,13 +40,14 @@ static void add(const struct qt_attention_listing *listing, const struct blockin
                                        .family = blocking->family,
                                        .vector_unit = listing->vector_unit.lookup,
                                        .extension = listing->extension.lookup,
+                                       .run = listing->run ? listing->run : qt_attention_drive,
                                        .block_rows = blocking->rows};
     (void)snprintf(v->candidate.name, sizeof v->candidate.name, "attention-%s/%s/r%d",
                    v->family->name, listing->isa, v->block_rows);
     (void)snprintf(v->candidate.revision, sizeof v->candidate.revision, "%.12s%.8s-%.8s%.8s",
                    qt_revision_of(listing->vector_unit.code),
                    v->extension ? qt_revision_of(listing->extension.code) : "",
-                   qt_revision_of(QT_CODE(qt_attention_run)), qt_revision_of(v->family->code));
+                   qt_revision_of(QT_CODE(qt_attention_drive)), qt_revision_of(v->family->code));
     for (int format = 0; format < QT_ATTENTION_FORMAT_COUNT; format++) {
         struct qt_attention_kernel kernel;
         v->candidate.formats[format] = qt_attention_look_up(v, format, &kernel);

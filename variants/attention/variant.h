@@ -106,11 +106,20 @@ void qt_attention_reference(const struct qt_attention_problem *problem, int stre
 struct qt_expected qt_attention_expected(const struct qt_attention_problem *problem, int64_t index);
 
 struct qt_attention_family;
+struct qt_attention_variant;
+
+typedef void qt_attention_run_fn(const struct qt_attention_variant *variant,
+                                 const struct qt_attention_problem *problem,
+                                 struct qt_workspace *workspace, int ith, int nth);
+
+// The loops that every variant runs.
+qt_attention_run_fn qt_attention_drive;
 
 struct qt_attention_variant {
     struct qt_candidate candidate;
     const struct qt_attention_family *family;
     qt_attention_lookup *vector_unit, *extension; // the second may be NULL
+    qt_attention_run_fn *run;
     int block_rows; // a thread passes over the cache once for this many rows of a KV head
 };
 
@@ -129,6 +138,8 @@ bool qt_attention_reserve(struct qt_workspace *workspace,
 // Threads 0 to nth - 1 all call this with the same arguments, on a workspace reserved for them. The
 // problem has no flaw, and the variant takes its format. The output is complete, and the workspace
 // is free for the next run, once all have returned.
-void qt_attention_run(const struct qt_attention_variant *variant,
-                      const struct qt_attention_problem *problem, struct qt_workspace *workspace,
-                      int ith, int nth);
+static inline void qt_attention_run(const struct qt_attention_variant *variant,
+                                    const struct qt_attention_problem *problem,
+                                    struct qt_workspace *workspace, int ith, int nth) {
+    variant->run(variant, problem, workspace, ith, nth);
+}

@@ -13,7 +13,7 @@ enum {
     AVX512BW = AVX2 | QT_CPU_AVX512BW,
     AVX512 = AVX512BW | QT_CPU_AVX512VNNI,
     AVX512_GFNI = AVX512 | QT_CPU_GFNI,
-    AMX = AVX2 | QT_CPU_AMX_INT8,
+    AMX = AVX512 | QT_CPU_AMX_INT8,
 };
 
 // Configuring the tiles takes some 200 cycles, so it is done once for a whole run.

@@ -2,6 +2,7 @@
 
 #include "dispatch/ggml/process/process.h"
 #include "dispatch/support/lock.h"
+#include "variants/permission/permission.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -132,9 +133,23 @@ ggml_set_n_threads *qt_host_thread_setter(const struct qt_host *host,
                                                    "ggml_backend_set_n_threads");
 }
 
+static bool uses_amx(const struct qt_host *host, struct ggml_backend_device *cpu) {
+    if (!qt_granted_features())
+        return false;
+    void *registry = host->ggml.backend_dev_backend_reg(cpu);
+    const struct feature {
+        const char *name, *value;
+    } * (*list)(void *) =
+        host->ggml.backend_reg_get_proc_address(registry, "ggml_backend_get_features");
+    for (const struct feature *at = list ? list(registry) : NULL; at && at->name; at++)
+        if (!strcmp(at->name, "AMX_INT8"))
+            return true;
+    return false;
+}
+
 // A ggml that is linked into one file with the hook has no identity: the tuner could not load it.
 static struct qt_plan_host identity(const struct qt_host *host, struct ggml_backend_device *cpu) {
-    struct qt_plan_host known = {.present = true};
+    struct qt_plan_host known = {.present = true, .uses_amx = uses_amx(host, cpu)};
     struct qt_error ignored;
     Dl_info backend, hook;
     if (dladdr(qt_host_thread_setter(host, cpu), &backend) && dladdr(&first_use, &hook) &&
@@ -148,8 +163,12 @@ struct qt_planner *qt_host_planner(struct qt_host *host, struct ggml_backend_dev
         const struct qt_plan_host known = identity(host, cpu);
         qt_lock(&first_use);
         if (!host->planner &&
-            (host->planner = qt_planner_load(qt_process_settings(), &known, QT_DB_PEEK)))
+            (host->planner = qt_planner_load(qt_process_settings(), &known, QT_DB_PEEK))) {
             qt_process_note_database(qt_planner_status(host->planner));
+            const struct qt_withheld withheld = qt_planner_withheld(host->planner);
+            if (withheld.why)
+                qt_log(withheld.is_fault ? 1 : 2, "AMX is not used: %s", withheld.why);
+        }
         qt_unlock(&first_use);
     }
     return host->planner;

@@ -9,7 +9,7 @@ qt_kernel_lookup qt_standard_amx_16x16, qt_standard_amx_32x32, qt_deep_amx_32x32
 
 enum { QT_DEEP_AMX_DEPTH = QT_TMM_ROW_BYTES };
 
-// The weights that share all their scales.
+// The number of neighbouring weights that share all their scales.
 QT_INLINE int qt_standard_amx_depth(const struct qt_format *f) {
     return QT_MIN(f->group ? f->group : f->span, QT_UNIT);
 }

@@ -14,13 +14,13 @@ enum { ROWS = 2 * QT_TILE_ROWS, COLUMNS = 2 * QT_TMM_ROWS };
 enum { QUARTERS = QT_SUPERBLOCK / QT_DEEP_AMX_DEPTH };
 
 struct deep_factors {
-    line scale;
+    vlanes scale;
     struct sub_mins sub_mins;
 };
 
 // One step's weights. With two planes, only the first factors are used.
 struct deep_panel {
-    line quads[2][UNITS * QUADS];
+    vlanes quads[2][UNITS * QUADS];
     struct deep_factors factors[2];
 };
 
@@ -61,7 +61,6 @@ QT_INLINE void two_planes(struct rows rows, size_t unit, int quad, vlanes *low, 
 // `b` is the first of the B tiles that these rows fill.
 QT_INLINE void unpack_rows(struct rows rows, int b, struct deep_panel *panel) {
     const struct qt_format *f = rows.f;
-    const int v = rows.first / LANES;
     for (size_t unit = 0; unit < UNITS; unit++) {
         // All are read before any is stored: a store could alias them.
         vlanes planes[2][QUADS];
@@ -74,11 +73,11 @@ QT_INLINE void unpack_rows(struct rows rows, int b, struct deep_panel *panel) {
         }
         QT_UNROLL
         for (int i = 0; i < planes_of(f) * QUADS; i++)
-            panel->quads[b + i / QUADS][unit * QUADS + i % QUADS][v] = planes[i / QUADS][i % QUADS];
+            panel->quads[b + i / QUADS][unit * QUADS + i % QUADS] = planes[i / QUADS][i % QUADS];
     }
     const vfloats scale = packed_scale(rows, 0);
     const bool negated = planes_of(f) == 1 && f->group && f->offset;
-    panel->factors[b].scale[v] = (vlanes)(negated ? -scale : scale);
+    panel->factors[b].scale = (vlanes)(negated ? -scale : scale);
     if (pairs_of(f))
         unpack_sub_mins(rows, &panel->factors[b].sub_mins);
 }
@@ -86,9 +85,8 @@ QT_INLINE void unpack_rows(struct rows rows, int b, struct deep_panel *panel) {
 QT_INLINE void unpack(const struct qt_job *job, const struct qt_format *f) {
     const size_t superblock_bytes = qt_tile_bytes(f, QT_PACKED, QT_SUPERBLOCK);
     const int superblocks = job->depth / QT_SUPERBLOCK, planes = planes_of(f);
-    for (int row = 0; row < ROWS; row += LANES) {
-        const int tile = row / QT_TILE_ROWS;
-        struct rows rows = {f, job->tiles[tile], row % QT_TILE_ROWS};
+    for (int tile = 0; tile < ROWS / QT_TILE_ROWS; tile++) {
+        struct rows rows = {f, job->tiles[tile], 0};
         struct deep_panel *panel = (struct deep_panel *)job->panel + (planes == 2 ? tile : 0);
         for (int i = 0; i < superblocks; i++, panel += planes, rows.superblock += superblock_bytes)
             unpack_rows(rows, planes == 2 ? 0 : tile, panel);
@@ -104,7 +102,7 @@ struct step {
 QT_INLINE struct step step_at(const struct qt_job *job, const struct qt_format *f, size_t at) {
     return (struct step){(const struct deep_panel *)job->panel + at,
                          (const struct qt_column *)job->activations + at / planes_of(f) * COLUMNS,
-                         (vfloats *)job->sums + at % planes_of(f) * VECTORS};
+                         (vfloats *)job->sums + at % planes_of(f)};
 }
 
 // C tile 2a + b takes the product of A tile a and B tile b. Each is loaded for its first use.
@@ -115,7 +113,7 @@ QT_INLINE void multiply_tile(const struct qt_format *f, struct step step, int qu
     if (b == 0)
         tile_load(QT_TMM_A + a, step.columns[a * QT_TMM_ROWS].codes + start, sizeof *step.columns);
     if (a == 0)
-        tile_load(QT_TMM_B + b, step.panel->quads[b][start / 4], QT_LINE);
+        tile_load(QT_TMM_B + b, &step.panel->quads[b][start / 4], QT_LINE);
     if (planes_of(f) == 2 && (b == 0 || f->has_min))
         tile_dot_unsigned(QT_TMM_C + c, QT_TMM_A + a, QT_TMM_B + b);
     else
@@ -124,7 +122,7 @@ QT_INLINE void multiply_tile(const struct qt_format *f, struct step step, int qu
 
 // Scales a quarter of the columns. `stored` has the sums of the two B tiles side by side.
 QT_INLINE void scale_columns(const struct qt_format *f, struct step step, int quarter,
-                             line (*stored)[2]) {
+                             vlanes (*stored)[2]) {
     const struct deep_factors *restrict factors = step.panel->factors;
     const struct qt_column *restrict columns = step.columns;
     vfloats *restrict sums = step.sums;
@@ -132,14 +130,13 @@ QT_INLINE void scale_columns(const struct qt_format *f, struct step step, int qu
     for (int j = 0; j < COLUMNS / QUARTERS; j++) {
         const int c = quarter * (COLUMNS / QUARTERS) + j;
         QT_UNROLL
-        for (int i = 0; i < 2 / planes_of(f) * VECTORS; i++) {
-            const int b = i / VECTORS, v = i % VECTORS, at = c * (ROWS / LANES) + i;
-            const vlanes ints = planes_of(f) == 1
-                                    ? stored[c][b][v]
-                                    : stored[c][0][v] + (stored[c][1][v] << shift_of(f));
-            vfloats sum = to_floats(ints) * (vfloats)factors[b].scale[v];
+        for (int b = 0; b < 2 / planes_of(f); b++) {
+            const int at = c * (ROWS / LANES) + b;
+            const vlanes ints =
+                planes_of(f) == 1 ? stored[c][b] : stored[c][0] + (stored[c][1] << shift_of(f));
+            vfloats sum = to_floats(ints) * (vfloats)factors[b].scale;
             if (pairs_of(f))
-                sum = less_sub_mins(sum, &factors[b].sub_mins, pairs_of(f), v, &columns[c]);
+                sum = less_sub_mins(sum, &factors[b].sub_mins, pairs_of(f), &columns[c]);
             sums[at] = fused(sum, all_floats(columns[c].scales[0]), sums[at]);
         }
     }
@@ -150,7 +147,7 @@ QT_INLINE void multiply(const struct qt_job *given, const struct qt_format *f) {
     const size_t steps = (size_t)job.depth / QT_SUPERBLOCK * planes_of(f);
     const int tiles = job.columns > QT_TMM_ROWS ? 4 : 2;
     const uint8_t *ahead = job.ahead;
-    _Alignas(QT_LINE) line stored[COLUMNS][2];
+    _Alignas(QT_LINE) vlanes stored[COLUMNS][2];
     if (job.first)
         memset(job.sums, 0, sizeof(float) * ROWS * COLUMNS);
     for (size_t at = 0; at <= steps; at++) {
@@ -161,7 +158,7 @@ QT_INLINE void multiply(const struct qt_job *given, const struct qt_format *f) {
             QT_UNROLL
             for (int c = 0; c < 4; c++) {
                 if (c < tiles && quarter == 0 && at > 0)
-                    tile_store(QT_TMM_C + c, stored[c / 2 * QT_TMM_ROWS][c % 2], sizeof *stored);
+                    tile_store(QT_TMM_C + c, &stored[c / 2 * QT_TMM_ROWS][c % 2], sizeof *stored);
                 if (c < tiles && at < steps)
                     multiply_tile(f, step_at(&job, f, at), quarter, c);
             }

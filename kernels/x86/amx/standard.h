@@ -1,5 +1,5 @@
-// The standard AMX kernels. A run is the 32 or 16 weights that share all their scales. One tile
-// product sums it, and the vector unit scales that while later runs are multiplied:
+// The standard AMX kernels. A run is the 32 or 16 weights of a row that share all their scales. One
+// tile product sums it, and the vector unit scales that while later runs are multiplied:
 //
 //     sums += (run's sum * scale * sub - the mins) * activation scale
 //
@@ -10,10 +10,10 @@
 
 // One superblock of 16 rows. A panel has one of these for each of its tiles of rows in turn.
 struct standard_panel {
-    line quads[UNITS * QUADS];
-    line factors[2 * UNITS]; // per run
+    vlanes quads[UNITS * QUADS];
+    vlanes factors[2 * UNITS]; // per run
     union {
-        line unit_mins[UNITS];
+        vlanes unit_mins[UNITS];
         struct sub_mins sub_mins;
     };
 };

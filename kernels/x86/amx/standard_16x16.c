@@ -10,25 +10,24 @@ QT_INLINE void multiply_run(struct run run, int turn) {
     const int a = QT_TMM_A + turn % 2, b = QT_TMM_B + turn % 2;
     tile_zero(QT_TMM_C + turn);
     tile_load(a, run.columns->codes + run.start, sizeof *run.columns);
-    tile_load(b, run.panel->quads[run.start / 4], QT_LINE);
+    tile_load(b, &run.panel->quads[run.start / 4], QT_LINE);
     tile_dot_signed(QT_TMM_C + turn, a, b);
 }
 
 QT_INLINE void scale_run(const struct qt_format *f, struct run run, bool with_sub_mins,
-                         line *stored, vfloats *sums) {
+                         vlanes *stored, vfloats *sums) {
     const size_t unit = run.start / QT_UNIT;
     QT_UNROLL
-    for (int i = 0; i < COLUMNS * VECTORS; i++) {
-        const int c = i / VECTORS, v = i % VECTORS;
+    for (int c = 0; c < COLUMNS; c++) {
         const struct qt_column *column = &run.columns[c];
-        vfloats sum = to_floats(stored[c][v]) * (vfloats)run.panel->factors[run.index][v];
+        vfloats sum = to_floats(stored[c]) * (vfloats)run.panel->factors[run.index];
         if (with_sub_mins)
-            sum = less_sub_mins(sum, &run.panel->sub_mins, pairs_of(f), v, column);
-        sums[i] = fused(sum, all_floats(column->scales[unit]), sums[i]);
+            sum = less_sub_mins(sum, &run.panel->sub_mins, pairs_of(f), column);
+        sums[c] = fused(sum, all_floats(column->scales[unit]), sums[c]);
         if (f->has_min && !f->group)
-            sums[i] = fused_minus((vfloats)run.panel->unit_mins[unit][v],
-                                  all_floats(column->scaled_sums[unit]), sums[i]);
-        QT_SETTLE(sums[i]);
+            sums[c] = fused_minus((vfloats)run.panel->unit_mins[unit],
+                                  all_floats(column->scaled_sums[unit]), sums[c]);
+        QT_SETTLE(sums[c]);
     }
 }
 
@@ -36,10 +35,10 @@ QT_INLINE void multiply(const struct qt_job *given, const struct qt_format *f) {
     const struct qt_job job = *given;
     const size_t depth = qt_standard_amx_depth(f), runs = job.depth / depth;
     const uint8_t *ahead = job.ahead;
-    _Alignas(QT_LINE) line stored[TURNS][COLUMNS];
-    vfloats sums[COLUMNS * VECTORS];
+    _Alignas(QT_LINE) vlanes stored[TURNS][COLUMNS];
+    vfloats sums[COLUMNS];
     QT_UNROLL
-    for (int i = 0; i < COLUMNS * VECTORS; i++)
+    for (int i = 0; i < COLUMNS; i++)
         sums[i] = job.first ? all_floats(0) : ((const vfloats *)job.sums)[i];
     for (size_t first = 0; first < runs + SCALE_LAG; first += TURNS) {
         if (first < runs)
@@ -65,7 +64,7 @@ QT_INLINE void multiply(const struct qt_job *given, const struct qt_format *f) {
         }
     }
     QT_UNROLL
-    for (int i = 0; i < COLUMNS * VECTORS; i++)
+    for (int i = 0; i < COLUMNS; i++)
         ((vfloats *)job.sums)[i] = sums[i];
 }
 

@@ -8,7 +8,7 @@ enum { SIZE = 2 * QT_TMM_ROWS, TILES = 4 };
 enum { SCALE_LAG = 3, STORED_RUNS = 4, COLUMNS_AT_A_TIME = SIZE / 2 / TILES };
 
 // One run's sums, with those of the two tiles of rows side by side.
-typedef line stored_run[SIZE][2];
+typedef vlanes stored_run[SIZE][2];
 
 // C tile 2a + b takes the product of A tile a and B tile b. Each is loaded for its first use.
 QT_INLINE void multiply_tile(struct run run, int c) {
@@ -18,23 +18,23 @@ QT_INLINE void multiply_tile(struct run run, int c) {
         tile_load(QT_TMM_A + a, run.columns[a * QT_TMM_ROWS].codes + run.start,
                   sizeof *run.columns);
     if (a == 0)
-        tile_load(QT_TMM_B + b, run.panel[b].quads[run.start / 4], QT_LINE);
+        tile_load(QT_TMM_B + b, &run.panel[b].quads[run.start / 4], QT_LINE);
     tile_dot_signed(QT_TMM_C + c, QT_TMM_A + a, QT_TMM_B + b);
 }
 
-// What scales one run, for each vector of rows.
+// What scales one run, for each of the two B tiles.
 struct run_factors {
-    vfloats scales[2 * VECTORS], mins[2 * VECTORS];
+    vfloats scales[2], mins[2];
 };
 
 QT_INLINE void load_factors(const struct qt_format *f, struct run first, struct run_factors *pair) {
     QT_UNROLL
-    for (int i = 0; i < 4 * VECTORS; i++) {
-        const int run = i / (2 * VECTORS), at = i % (2 * VECTORS), v = i % VECTORS;
-        const struct standard_panel *panel = &first.panel[at / VECTORS];
-        pair[run].scales[at] = (vfloats)panel->factors[first.index + run][v];
-        pair[run].mins[at] =
-            f->has_min ? (vfloats)panel->unit_mins[first.index + run][v] : all_floats(0);
+    for (int i = 0; i < 4; i++) {
+        const int run = i / 2, b = i % 2;
+        const struct standard_panel *panel = &first.panel[b];
+        pair[run].scales[b] = (vfloats)panel->factors[first.index + run];
+        pair[run].mins[b] =
+            f->has_min ? (vfloats)panel->unit_mins[first.index + run] : all_floats(0);
     }
 }
 
@@ -44,12 +44,12 @@ QT_INLINE void scale_column(const struct qt_format *f, struct run first,
                             vfloats *restrict sums) {
     const float *restrict x_scales = first.columns[c].scales + first.start / QT_UNIT;
     const float *restrict x_sums = first.columns[c].scaled_sums + first.start / QT_UNIT;
-    vfloats column[2 * VECTORS];
+    vfloats column[2];
     QT_UNROLL
-    for (int i = 0; i < 2 * VECTORS; i++) {
-        const vfloats even = to_floats(stored[0][c][i / VECTORS][i % VECTORS]) * pair[0].scales[i];
-        const vfloats odd = to_floats(stored[1][c][i / VECTORS][i % VECTORS]);
-        vfloats sum = sums[c * 2 * VECTORS + i];
+    for (int i = 0; i < 2; i++) {
+        const vfloats even = to_floats(stored[0][c][i]) * pair[0].scales[i];
+        const vfloats odd = to_floats(stored[1][c][i]);
+        vfloats sum = sums[c * 2 + i];
         if (qt_standard_amx_depth(f) < QT_UNIT) { // the pair is one unit
             sum = fused(fused(odd, pair[1].scales[i], even), all_floats(x_scales[0]), sum);
         } else {
@@ -63,8 +63,8 @@ QT_INLINE void scale_column(const struct qt_format *f, struct run first,
         column[i] = sum;
     }
     QT_UNROLL
-    for (int i = 0; i < 2 * VECTORS; i++)
-        sums[c * 2 * VECTORS + i] = column[i];
+    for (int i = 0; i < 2; i++)
+        sums[c * 2 + i] = column[i];
 }
 
 // Multiplies run `at`, stores the one before, and scales half the columns of an earlier pair.
@@ -80,7 +80,7 @@ QT_INLINE void step(const struct qt_job *job, const struct qt_format *f, size_t 
     QT_UNROLL
     for (int c = 0; c < TILES; c++) {
         if (c < tiles && to_store < runs)
-            tile_store(QT_TMM_C + c, stored[to_store % STORED_RUNS][c / 2 * QT_TMM_ROWS][c % 2],
+            tile_store(QT_TMM_C + c, &stored[to_store % STORED_RUNS][c / 2 * QT_TMM_ROWS][c % 2],
                        sizeof **stored);
         if (c < tiles && at < runs)
             multiply_tile(run_at(job, f, SIZE, at), c);

@@ -6,7 +6,7 @@ function(add_probe name source)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   if(QTUNE_ARCH STREQUAL x86)
     target_sources(${name} PRIVATE x86_steps.c)
-    target_link_options(${name} PRIVATE LINKER:--wrap=qt_amx_features)
+    target_link_options(${name} PRIVATE LINKER:--wrap=qt_cpu_features)
   endif()
 endfunction()
 

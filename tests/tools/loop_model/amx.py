@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
 """Prints the modelled speed of the compiled AMX kernels, beside the VNNI kernels and the targets.
 
-It needs a CPU with AVX-512 VNNI, but no AMX. All figures come from golden_cove.py. None is a speed
-on silicon.
+It needs a CPU with AVX2. All figures come from golden_cove.py. None is a speed on silicon.
 """
 
 import argparse
@@ -10,7 +9,6 @@ import re
 import struct
 import subprocess
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -18,8 +16,11 @@ from pathlib import Path
 import core
 import golden_cove
 
-REGISTERS = [*(f"r{i}" for i in range(8, 16)), *"rdi rsi rbp rbx rdx rax rcx rsp rip".split()]
+REGISTERS = [
+    f"r{name}" for name in (*range(8, 16), "di", "si", "bp", "bx", "dx", "ax", "cx", "sp", "ip")
+]
 RECORD = struct.Struct(f"{len(REGISTERS)}q")
+HEAD_SIZE = 128
 SLOW_TILE_LOAD = 33  # the manual's cycles for TILELOADDT1, which passes the first-level cache by
 
 # Times the VNNI kernel's multiply-adds per cycle. The other formats have a float scale per 32.
@@ -46,21 +47,26 @@ def code_of(probe: Path) -> dict[int, str]:
     return {at: text for code in core.disassemble(probe).values() for at, text in code.items()}
 
 
-def trace(probe: Path, kernel: core.Kernel, depth: int, columns: int) -> Iterator[Trace]:
-    """The unpacking and the multiply of one job."""
-    command = [str(probe), "kernels", kernel.variant, kernel.format, str(depth), str(columns)]
-    result = subprocess.run(command, capture_output=True, check=False)
+def run(probe: Path, *arguments: object) -> tuple[list[Trace], dict[str, int]]:
+    """The pieces that a probe traces, and the first number that it prints after each word."""
+    result = subprocess.run([probe, *map(str, arguments)], capture_output=True, check=False)
     if result.returncode:
-        raise SystemExit(f"the probe failed on {kernel.variant} with status {result.returncode}")
-    base = int(result.stdout.split()[1])
-    piece: Trace = []
+        raise SystemExit(f"the probe failed on {arguments} with status {result.returncode}")
+    lines = [line.split() for line in reversed(result.stdout.decode().splitlines())]
+    numbers = {words[0]: int(words[1]) for words in lines}
+    pieces: list[Trace] = [[]]
     for record in RECORD.iter_unpack(result.stderr):
         if record[-1]:
             registers = dict(zip(REGISTERS, record, strict=True))
-            piece.append((code_of(probe)[record[-1] - base], registers))
+            pieces[-1].append((code_of(probe)[record[-1] - numbers["module"]], registers))
         else:
-            yield piece
-            piece = []
+            pieces.append([])
+    return pieces[:-1], numbers
+
+
+def trace(probe: Path, kernel: core.Kernel, depth: int, columns: int) -> list[Trace]:
+    """The unpacking and the multiply of one job."""
+    return run(probe, "kernels", kernel.variant, kernel.format, depth, columns)[0]
 
 
 class Model:
@@ -88,13 +94,27 @@ class Model:
         return sorted(speeds, key=lambda speed: -speed.cached)
 
 
+def print_attention(probe: Path) -> None:
+    core.print_heading(
+        f"Modelled, head size {HEAD_SIZE}, multiply-adds per cycle", "Q·K", "weights by V"
+    )
+    for variant in ("attention-tiles/amx/r192", "attention-tiles/avx512bw/r192"):
+        pieces, numbers = run(probe, HEAD_SIZE, variant, "BF16")
+        speeds = [numbers["products"] / golden_cove.model_cycles(piece) for piece in pieces]
+        core.print_row("BF16", variant, *(f"{speed:.0f}" for speed in speeds))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the native build folder")
     parser.add_argument("--all", action="store_true", help="every AMX variant, not only the widest")
     parser.add_argument("--format", nargs="+", metavar="NAME")
     parser.add_argument("-n", type=int, default=core.PROMPT_COLUMNS, help="columns")
+    parser.add_argument("--attention", action="store_true", help="its kernels, and no others")
     args = parser.parse_args()
+    if args.attention:
+        print_attention(args.build / "tests/attention_probe")
+        return 0
 
     probe = args.build / "tests/loop_probe"
     kernels = [
@@ -103,7 +123,7 @@ def main() -> int:
         if kernel.layout == "packed" and kernel.format in (args.format or [kernel.format])
     ]
     if not any("/amx/" in kernel.variant for kernel in kernels):
-        parser.error("no AMX kernel matches; the probe lists them on a CPU with AVX-512 VNNI")
+        parser.error("no AMX kernel takes such a format")
     # The VNNI kernels that can be the fastest at this n.
     is_prompt = args.n >= core.PROMPT_COLUMNS
     rivals = r"\w+/avx512vnni/\w+k4096" if is_prompt else r".*/avx512vnni/(16x8|32x4-|48x4)"
