@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "kernels/cpu.h"
+
 // A margin below this is a tie however steady the times were.
 #define LEAST_NOISE 0.01
 // What a choice must gain to keep a tensor in memory twice, as a pack and as the file's blocks.
@@ -85,14 +87,19 @@ const struct qt_candidate *qt_untuned_variant(const struct qt_question *q, bool 
 }
 
 // A race that lacks the default's instruction set was run under another QTUNE_ISA, and its winner
-// has not met the real competition.
+// has not met the real competition. One that lacks only AMX still counts: it may be older than
+// those variants, and can show that qtune beats the host even without them.
 const struct qt_race *qt_race_for(const struct qt_question *q, bool forced, uint32_t holds,
                                   int64_t n, int64_t least_n, int64_t most_n) {
     if (!q->neighbours.count)
         return NULL;
     const struct qt_candidate *usual = qt_untuned_variant(q, forced, false, n);
-    const struct qt_race_search search = {
-        n, q->threads, least_n, most_n, {holds, usual ? usual->features : 0}, forced};
+    const struct qt_race_search search = {n,
+                                          q->threads,
+                                          least_n,
+                                          most_n,
+                                          {holds, usual ? usual->features & ~QT_CPU_ON_REQUEST : 0},
+                                          forced};
     return qt_nearest_race(&q->neighbours, &search);
 }
 

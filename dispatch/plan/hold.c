@@ -84,6 +84,12 @@ static enum qt_hold untuned_hold(const struct qt_question *q, uint32_t holds) {
     return holds >> QT_HOLD_NATIVE & 1 ? QT_HOLD_NATIVE : QT_HOLD_EXPANDED;
 }
 
+static bool is_on_amx_in_host(const struct qt_question *q) {
+    const struct qt_operation *operation = q->shape.operation;
+    return q->races->host.uses_amx && operation->ggml_has_amx_for &&
+           operation->ggml_has_amx_for(&q->shape);
+}
+
 static double pack_saving(const struct qt_question *q, const struct qt_hold_choice *choice) {
     const double native = choice->seconds[QT_HOLD_NATIVE], host = choice->seconds[QT_HOLD_HOST];
     const double unpacked = native && host ? fmin(native, host) : native + host;
@@ -108,6 +114,9 @@ struct qt_hold_choice qt_choose_hold(const struct qt_question *question, uint32_
     // A tensor that no variant would ever read keeps ggml's repacking.
     if (holds >> QT_HOLD_HOST & 1 && !qt_untuned_variant(&q, false, true, 1) &&
         !qt_untuned_variant(&q, false, true, QT_PROMPT_TOKENS))
+        choice.hold = QT_HOLD_HOST;
+    // So does one that ggml multiplies with AMX: only a race can tell whether qtune is faster.
+    if (holds >> QT_HOLD_HOST & 1 && is_on_amx_in_host(&q))
         choice.hold = QT_HOLD_HOST;
 
     const struct phases phases = find_phases(&q, forced);

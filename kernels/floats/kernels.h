@@ -17,7 +17,7 @@ qt_kernel_lookup qt_float_portable, qt_precise_portable, qt_float_gemv_portable_
 
 #if defined(__x86_64__)
 qt_kernel_lookup qt_float_avx2, qt_precise_avx2, QT_FLOAT_GEMVS(avx2);
-qt_kernel_lookup qt_float_avx512, qt_precise_avx512, qt_bf16_avx512;
+qt_kernel_lookup qt_float_avx512, qt_precise_avx512, qt_bf16_avx512, qt_bf16_amx;
 qt_kernel_lookup QT_FLOAT_GEMVS(avx512);
 qt_peak_fn qt_fp32_peak_avx2, qt_fp32_peak_avx512, qt_bf16_peak_avx512;
 #elif defined(__aarch64__)

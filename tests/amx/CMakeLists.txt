@@ -31,3 +31,8 @@ add_test(NAME amx_commands COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -rs -p 
 set_tests_properties(amx_commands PROPERTIES TIMEOUT 900 ENVIRONMENT "${variables}")
 
 add_subdirectory(../tools/loop_model loop_model)
+find_program(QTUNE_LLVM_OBJDUMP llvm-objdump-19)
+if(QTUNE_LLVM_OBJDUMP)
+  add_test(NAME amx_loop_model COMMAND ${Python3_EXECUTABLE} -B ${tests}/tools/loop_model/amx.py
+           ${PROJECT_BINARY_DIR} --format Q4_K Q4_0)
+endif()

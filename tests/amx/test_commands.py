@@ -83,9 +83,9 @@ def test_tuning_again_keeps_the_rows_and_adds_amx(tmp_path):
 def test_llama_cpp_runs_on_amx_or_is_told_why_not(tmp_path, variables, line):
     model = tmp_path / "model.gguf"
     write_model(model, Shape(), ["Q4_K", "Q4_0"], 0)
-    hooked = Launch(
-        tmp_path, variables={"LD_PRELOAD": str(FOLDER / "libqtune-ggml.so")} | variables
-    )
+    # Without int8, prompts keep the precision of this host's BLAS.
+    own = {"LD_PRELOAD": str(FOLDER / "libqtune-ggml.so"), "QTUNE_PRECISION": "int8"}
+    hooked = Launch(tmp_path, variables=own | variables)
     client = Path(__file__).parent.parent / "hosts/llama_client.py"
     library = Path(os.environ["QTUNE_TEST_GGML_DIR"]) / "libllama.so"
     hooked.run(sys.executable, client, library, "40", model)

@@ -3,6 +3,7 @@
 #include "tuner/measure/clock.h"
 #include "tuner/measure/operands.h"
 #include "tuner/operations/adapter.h"
+#include "variants/permission/permission.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -75,6 +76,7 @@ static void isolate(pid_t parent, int log) {
 
 static void describe_as_host(const struct qt_peer *peer, struct qt_plan_host *host) {
     host->present = true;
+    host->uses_amx = qt_granted_features() && strstr(peer->info.features, "AMX_INT8");
     memcpy(host->id, peer->info.id, sizeof host->id);
     QT_EACH_OPERATION (operation)
         for (int format = 0; format < operation->format_count; format++)

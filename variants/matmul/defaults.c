@@ -42,3 +42,11 @@ enum qt_layout qt_matmul_default_layout(enum qt_format_id format, uint32_t allow
             return row->layout;
     return QT_NATIVE;
 }
+
+bool qt_matmul_ggml_has_amx_for(const struct qt_shape *shape) {
+    enum { ROW_MULTIPLE = 32 };
+    const int f = shape->format;
+    return (f == QT_Q4_0 || f == QT_Q4_1 || f == QT_Q8_0 || f == QT_Q4_K || f == QT_Q5_K ||
+            f == QT_Q6_K || f == QT_IQ4_XS) &&
+           !shape->sizes[QT_EXPERTS] && shape->sizes[QT_M] % ROW_MULTIPLE == 0;
+}

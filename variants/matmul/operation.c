@@ -174,6 +174,7 @@ const struct qt_operation qt_matmul_operation = {
     .candidate_at = candidate_at,
     .default_variant = default_variant,
     .parameters = qt_matmul_parameters,
+    .ggml_has_amx_for = qt_matmul_ggml_has_amx_for,
     .default_hold = default_hold,
     .pack_saving = pack_saving,
     .pack = qt_matmul_pack,

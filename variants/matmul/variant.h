@@ -109,6 +109,7 @@ const struct qt_matmul_variant *qt_matmul_default_variant(enum qt_format_id form
                                                           uint32_t allowed, bool has_host);
 // QT_NATIVE where no pack is expected to pay.
 enum qt_layout qt_matmul_default_layout(enum qt_format_id format, uint32_t allowed);
+bool qt_matmul_ggml_has_amx_for(const struct qt_shape *shape); // as in operation.h
 
 // Makes room in a workspace for any m and n of this variant, format and k. False without memory.
 bool qt_matmul_reserve(struct qt_workspace *workspace, const struct qt_matmul_variant *variant,

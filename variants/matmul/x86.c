@@ -2,7 +2,7 @@
 #include "kernels/x86/x86.h"
 #include "kernels/portable/portable.h"
 #include "kernels/x86/amx/amx.h"
-#include "variants/matmul/driver.h"
+#include "variants/matmul/amx.h"
 #include "variants/matmul/listing.h"
 #include "variants/matmul/peak.h"
 #include "variants/permission/permission.h"
@@ -16,30 +16,6 @@ enum {
     AMX = AVX512 | QT_CPU_AMX_INT8,
 };
 
-// Configuring the tiles takes some 200 cycles, so it is done once for a whole run.
-static void drive_on_tiles(int depth, const struct qt_matmul_variant *variant,
-                           const struct qt_matmul_problem *problem, struct qt_workspace *workspace,
-                           int ith, int nth) {
-    struct qt_tile_config found;
-    qt_request_features();
-    qt_configure_tiles(depth, &found);
-    qt_matmul_drive(variant, problem, workspace, ith, nth);
-    qt_restore_tiles(&found);
-}
-
-static void drive_standard_amx(const struct qt_matmul_variant *variant,
-                               const struct qt_matmul_problem *problem,
-                               struct qt_workspace *workspace, int ith, int nth) {
-    drive_on_tiles(qt_standard_amx_depth(&qt_formats[problem->format]), variant, problem, workspace,
-                   ith, nth);
-}
-
-static void drive_deep_amx(const struct qt_matmul_variant *variant,
-                           const struct qt_matmul_problem *problem, struct qt_workspace *workspace,
-                           int ith, int nth) {
-    drive_on_tiles(QT_DEEP_AMX_DEPTH, variant, problem, workspace, ith, nth);
-}
-
 #define PACKED QT_BIT(QT_PACKED)
 #define EITHER QT_PACKED_OR_NATIVE
 #define GEMV(min, max) PACKED, .stack = 8, QT_COLUMNS(min, max)
@@ -50,8 +26,8 @@ static void drive_deep_amx(const struct qt_matmul_variant *variant,
 #define LONG(layouts, depth_, stack_)                                                              \
     layouts, .depth = (depth_), .stack = (stack_), .min_columns = 32
 // Tiles use activations up faster than the third-level cache delivers them, so a stack is tall.
-#define TALL(family, layouts, depth_, stack_)                                                      \
-    layouts, .depth = (depth_), .stack = (stack_), .min_columns = 8, .run = drive_##family##_amx
+#define TALL(tiles, layouts, depth_, stack_)                                                       \
+    layouts, .depth = (depth_), .stack = (stack_), .min_columns = 8, .run = qt_drive_##tiles##_tiles
 #define BEFORE_VNNI .outdone_by = QT_CPU_AVX512VNNI
 
 const struct qt_matmul_listing qt_matmul_listings[] = {
@@ -101,13 +77,13 @@ const struct qt_matmul_listing qt_matmul_listings[] = {
      LONG(EITHER, 4096, 2)},
 
     {"standard/amx/16x16k1024", AMX, QT_KERNEL(qt_standard_amx_16x16),
-     TALL(standard, PACKED, 1024, 8)},
+     TALL(group, PACKED, 1024, 8)},
     {"standard/amx/16x16k4096", AMX, QT_KERNEL(qt_standard_amx_16x16),
-     TALL(standard, EITHER, 4096, 4)},
+     TALL(group, EITHER, 4096, 4)},
     {"standard/amx/32x32k2048", AMX, QT_KERNEL(qt_standard_amx_32x32),
-     TALL(standard, EITHER, 2048, 4)},
-    {"deep/amx/32x32k1024", AMX, QT_KERNEL(qt_deep_amx_32x32), TALL(deep, PACKED, 1024, 8)},
-    {"deep/amx/32x32k2048", AMX, QT_KERNEL(qt_deep_amx_32x32), TALL(deep, EITHER, 2048, 4)},
+     TALL(group, EITHER, 2048, 4)},
+    {"deep/amx/32x32k1024", AMX, QT_KERNEL(qt_deep_amx_32x32), TALL(whole, PACKED, 1024, 8)},
+    {"deep/amx/32x32k2048", AMX, QT_KERNEL(qt_deep_amx_32x32), TALL(whole, EITHER, 2048, 4)},
     {0},
 };
 
@@ -175,19 +151,11 @@ const struct qt_matmul_default qt_matmul_defaults[] = {
     {0},
 };
 
-static int64_t peak_on_tiles(void) {
-    struct qt_tile_config found;
-    qt_configure_tiles(QT_DEEP_AMX_DEPTH, &found);
-    const int64_t multiply_adds = qt_peak_amx(1 << 15);
-    qt_restore_tiles(&found);
-    return multiply_adds;
-}
-
 int64_t qt_matmul_peak_loop(uint32_t allowed) {
     const uint32_t usable = allowed & qt_cpu_features();
     const int rounds = 1 << 19;
     if (usable & qt_granted_features() & QT_CPU_AMX_INT8)
-        return peak_on_tiles();
+        return qt_peak_on_tiles(qt_peak_amx);
     if ((usable & AVX512) == AVX512)
         return qt_peak_avx512vnni(rounds);
     if ((usable & AVXVNNI) == AVXVNNI)

@@ -158,17 +158,23 @@ static struct qt_plan_host identity(const struct qt_host *host, struct ggml_back
     return known;
 }
 
+static struct qt_planner *load_planner(const struct qt_plan_host *known) {
+    struct qt_planner *planner = qt_planner_load(qt_process_settings(), known, QT_DB_PEEK);
+    if (!planner)
+        return NULL;
+    qt_process_note_database(qt_planner_status(planner));
+    const struct qt_withheld withheld = qt_planner_withheld(planner);
+    if (withheld.why)
+        qt_log(withheld.is_fault ? 1 : 2, "AMX is not used: %s", withheld.why);
+    return planner;
+}
+
 struct qt_planner *qt_host_planner(struct qt_host *host, struct ggml_backend_device *cpu) {
     if (!host->planner) {
         const struct qt_plan_host known = identity(host, cpu);
         qt_lock(&first_use);
-        if (!host->planner &&
-            (host->planner = qt_planner_load(qt_process_settings(), &known, QT_DB_PEEK))) {
-            qt_process_note_database(qt_planner_status(host->planner));
-            const struct qt_withheld withheld = qt_planner_withheld(host->planner);
-            if (withheld.why)
-                qt_log(withheld.is_fault ? 1 : 2, "AMX is not used: %s", withheld.why);
-        }
+        if (!host->planner)
+            host->planner = load_planner(&known);
         qt_unlock(&first_use);
     }
     return host->planner;

@@ -14,5 +14,7 @@ QT_INLINE int qt_standard_amx_depth(const struct qt_format *f) {
     return QT_MIN(f->group ? f->group : f->span, QT_UNIT);
 }
 
-// Multiplies back to back at QT_DEEP_AMX_DEPTH, and returns the number of multiply-adds.
+// Each multiplies back to back on tiles of the whole depth, and returns the number of
+// multiply-adds.
 int64_t qt_peak_amx(int rounds);
+int64_t qt_bf16_peak_amx(int rounds);

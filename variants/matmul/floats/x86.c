@@ -1,12 +1,16 @@
 // The x86-64 variants that multiply in floating point, and their untuned defaults.
 #include "kernels/floats/kernels.h"
+#include "kernels/x86/amx/amx.h"
+#include "variants/matmul/amx.h"
 #include "variants/matmul/floats/blocking.h"
 #include "variants/matmul/peak.h"
+#include "variants/permission/permission.h"
 
 enum {
     AVX2 = QT_CPU_AVX2,
     AVX512 = AVX2 | QT_CPU_AVX512BW,
     AVX512_BF16 = AVX512 | QT_CPU_AVX512BF16,
+    AMX = AVX512_BF16 | QT_CPU_AMX_BF16,
 };
 
 #define BEFORE_AVX512 .outdone_by = QT_CPU_AVX512BW
@@ -31,6 +35,11 @@ const struct qt_matmul_listing qt_float_listings[] = {
     {"float/avx512bf16/32x12k2048", AVX512_BF16, QT_KERNEL(qt_bf16_avx512), BF16_PANELS(2048, 4)},
     {"precise/avx512bw/32x12k1024", AVX512, QT_KERNEL(qt_precise_avx512),
      PRECISE(QT_PACKED_OR_NATIVE, 1024, 4)},
+
+    {"float/amx/32x32k512", AMX, QT_KERNEL(qt_bf16_amx), BF16_PANELS(512, 8),
+     .run = qt_drive_whole_tiles},
+    {"float/amx/32x32k2048", AMX, QT_KERNEL(qt_bf16_amx), BF16_PANELS(2048, 4),
+     .run = qt_drive_whole_tiles},
     {0},
 };
 
@@ -38,6 +47,7 @@ const struct qt_matmul_listing qt_float_listings[] = {
 const struct qt_matmul_default qt_float_defaults[] = {
     {"float-gemv/avx512bw/32x1", QT_NATIVE, 0, 1},
     {"float-gemv/avx512bw/32x6", QT_NATIVE, 0, 18},
+    {"float/amx/32x32k2048", QT_NATIVE, 0, 0},
     {"float/avx512bf16/32x12k2048", QT_NATIVE, 0, 0},
     {"float/avx512bw/32x12k1024", QT_NATIVE, 0, 0},
     {"float-gemv/avx2/32x1", QT_NATIVE, 0, 1},
@@ -59,5 +69,7 @@ int64_t qt_fp32_peak_loop(uint32_t allowed) {
 }
 
 int64_t qt_bf16_peak_loop(uint32_t allowed) {
+    if (allowed & qt_granted_features() & QT_CPU_AMX_BF16)
+        return qt_peak_on_tiles(qt_bf16_peak_amx);
     return has(allowed, AVX512_BF16) ? qt_bf16_peak_avx512(ROUNDS) : qt_fp32_peak_loop(allowed);
 }
