@@ -58,13 +58,16 @@ def test_verify_names_wrong_tiles_and_leaves_refused_ones_out(tmp_path):
 
 
 def test_tuning_again_keeps_the_rows_and_adds_amx(tmp_path):
-    def tune(**variables):
-        cases = ["--format=Q4_K", "--shape=32x256", "--batch=32", "--threads=1"]
+    def tune(batches, **variables):
+        cases = ["--format=Q4_K", "--shape=32x256", f"--batch={batches}", "--threads=1"]
         qtune(tmp_path, "--all", *cases, "--db", tmp_path / "tuning.db", **variables)
         with closing(sqlite3.connect(tmp_path / "tuning.db")) as db:
-            return set(db.execute("SELECT machine, candidate, id FROM race JOIN time ON race = id"))
+            return set(
+                db.execute("SELECT machine, candidate, dimensions FROM race JOIN time ON race = id")
+            )
 
-    before, after = tune(AMX_MODEL="absent"), tune()
+    # The second race of 32 columns may replace the first, as it has all of its candidates.
+    before, after = tune("1,32", AMX_MODEL="absent"), tune("32")
     assert before
     assert before < after
     assert len({machine for machine, _, _ in after}) == 1
