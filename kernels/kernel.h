@@ -67,7 +67,7 @@ struct qt_kernel {
     size_t panel_bytes; // per superblock of all rows; a multiple of 64
     bool reads_rows;    // `unpack` takes native rows, which are then not transcoded for it
 
-    // Without a panel, a job is always `first`.
+    // Without a panel, a job is always `first`, except in a variant with streams.
     qt_job_fn *multiply;
 };
 

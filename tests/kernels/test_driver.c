@@ -398,6 +398,45 @@ TEST_EACH_VARIANT(nobody_waits_for_a_late_thread_to_quantize) {
     trial_free(&t);
 }
 
+// The trial has so few rows that five threads split k, and two do not.
+static void neither_streams_nor_a_split_of_k_change_a_bit(void **state) {
+    (void)state;
+    for (int format = -1; (format = next_format(format)) >= 0;) {
+        struct trial t = trial_new(format, 131, 1, 4 * QT_SUPERBLOCK + qt_formats[format].block);
+        trial_expect(&t);
+        const struct qt_matmul_variant *v;
+        for (int i = 0; (v = next_variant(format, &i));) {
+            if (v->streams) {
+                struct qt_matmul_variant one_stream = *v;
+                one_stream.streams = 0;
+                float plain[131];
+                trial_run(&t, &one_stream, 1);
+                memcpy(plain, t.y, sizeof plain);
+                trial_run(&t, v, 2);
+                assert_memory_equal(plain, t.y, sizeof plain);
+            } else if (v->depth && !v->kernels[format].unpack) {
+                trial_run_twice(&t, v, 2);
+                trial_run_twice(&t, v, 5);
+            }
+        }
+        trial_free(&t);
+    }
+}
+
+static void few_long_rows_split_k_by_default_where_a_variant_can(void **state) {
+    (void)state;
+    const struct qt_shape few = qt_matmul_shape(QT_Q4_K, 1024, 4096, 0);
+    const struct qt_shape many = qt_matmul_shape(QT_Q4_K, 4096, 4096, 0);
+    const uint32_t allowed = qt_cpu_features() & (QT_CPU_AVX2 | QT_CPU_NEON | QT_CPU_SDOT);
+    const char *names[] = {
+        few.operation->default_variant(&few, QT_HOLD_PACKED, 1, allowed, false)->name,
+        few.operation->default_variant(&few, QT_HOLD_PACKED, 2, allowed, false)->name,
+        few.operation->default_variant(&many, QT_HOLD_PACKED, 1, allowed, false)->name};
+    for (size_t i = 0; i < QT_COUNT(names); i++)
+        assert_int_equal(strstr(names[i], "splitk/") != NULL,
+                         i == 0 && allowed & (QT_CPU_AVX2 | QT_CPU_SDOT));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(experts_gather_and_scatter_their_columns),
@@ -414,6 +453,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(scratch_is_bounded),
         cmocka_unit_test(the_others_take_over_from_a_stalled_thread),
         cmocka_unit_test(nobody_waits_for_a_late_thread_to_quantize),
+        cmocka_unit_test(neither_streams_nor_a_split_of_k_change_a_bit),
+        cmocka_unit_test(few_long_rows_split_k_by_default_where_a_variant_can),
     };
     if (!select_from_arguments(argc, argv, tests, QT_COUNT(tests)))
         return 1;

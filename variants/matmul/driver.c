@@ -85,7 +85,8 @@ void qt_matmul_drive(const struct qt_matmul_variant *variant,
         .shared = workspace->shared};
     pass.job.format = &qt_formats[problem->format];
     pass.job.sums = (float *)(pass.own + pass.scratch.sums);
-    pass.job.stream_ahead = qt_matmul_parameter(problem, QT_PREFETCH_BYTES, nth);
+    pass.job.stream_ahead =
+        qt_matmul_parameter(problem, QT_PREFETCH_BYTES, nth) / QT_MAX(variant->streams, 1);
     struct qt_leftover leftover = {0};
     if (qt_matmul_schedule_of(variant, problem, &pass.scratch, workspace, nth, &pass.schedule)) {
         struct qt_round round = {0};

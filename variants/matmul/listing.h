@@ -22,6 +22,7 @@ struct qt_matmul_listing {
     int depth, stack, min_columns, max_columns;
     uint32_t outdone_by;
     qt_matmul_run_fn *run; // for a kernel that needs more around it than the driver; else NULL
+    int streams;
     bool precise, only_for_blas;
 };
 

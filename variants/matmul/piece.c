@@ -107,6 +107,32 @@ static void multiply_directly(const struct qt_pass *pass, const struct qt_matmul
     }
 }
 
+// Cuts the piece's tiles into runs, and reads a superblock of each run in turn. Some CPUs keep more
+// lines in flight for two streams than for one. The kernel has one column.
+static void multiply_in_streams(const struct qt_pass *pass, const struct qt_matmul_piece *piece,
+                                const uint8_t *activations, struct qt_job *job) {
+    const struct qt_kernel *kernel = pass->kernel;
+    const int64_t k = pass->problem->k, end = piece->first_row + piece->rows;
+    const int run_rows =
+        QT_DIV_UP(piece->rows, kernel->rows * pass->variant->streams) * kernel->rows;
+    job->columns = 1;
+    for (int64_t top = piece->first_row; top < piece->first_row + run_rows; top += kernel->rows) {
+        for (int64_t start = 0; start < k; start += QT_SUPERBLOCK) {
+            job->first = start == 0;
+            job->depth = (int)QT_MIN(k - start, QT_SUPERBLOCK);
+            job->activations = activations + start / QT_SUPERBLOCK * kernel->activation_bytes;
+            job->sums = pass->job.sums;
+            for (int64_t row = top; row < end; row += run_rows, job->sums += kernel->rows) {
+                job->rows = (int)QT_MIN(end - row, kernel->rows);
+                find_weights(pass, &piece->block, row, start, job);
+                kernel->multiply(job);
+                if (start + job->depth == k)
+                    copy_out(pass, &piece->block, job, row, 0);
+            }
+        }
+    }
+}
+
 // Computes the piece's part of one output tile, each slice of k into sums of its own. Whoever ends
 // the last part adds all slices up in their order, so it does not matter who computed which.
 static void multiply_slices(const struct qt_pass *pass, const struct qt_matmul_piece *piece,
@@ -200,6 +226,10 @@ static void multiply_panels(const struct qt_pass *pass, const struct qt_matmul_p
 void qt_multiply_piece(const struct qt_pass *pass, const struct qt_matmul_piece *piece,
                        const uint8_t *activations) {
     struct qt_job job = pass->job;
+    if (pass->variant->streams > 1 && piece->block.columns == 1) {
+        multiply_in_streams(pass, piece, activations, &job);
+        return;
+    }
     if (pass->scratch.slices > 1) {
         multiply_in_slices(pass, piece, activations, &job);
         return;

@@ -58,6 +58,7 @@ static void add(const struct qt_matmul_listing *listing, enum qt_layout layout,
                                                   .outdone_by = listing->outdone_by},
                                     .layout = layout,
                                     .depth = listing->depth,
+                                    .streams = listing->streams,
                                     .stack = QT_MAX(listing->stack, 1),
                                     .run = listing->run ? listing->run : qt_matmul_drive};
     (void)snprintf(v->candidate.name, sizeof v->candidate.name, "%s%s-%s",

@@ -42,6 +42,7 @@ struct qt_matmul_scratch qt_matmul_scratch_of(const struct qt_matmul_variant *va
         sum_tiles = s.slices = (int)QT_DIV_UP(k, s.slice_depth);
         s.split_tiles = QT_TALLIES;
     }
+    sum_tiles = QT_MAX(sum_tiles, (size_t)variant->streams);
     s.partial_sums = QT_MAX(s.tiles, s.source_tiles) * s.tile_bytes;
     s.shared_bytes = s.partial_sums + sum_bytes * s.split_tiles * s.slices;
     s.panels = s.own_tiles * s.tile_bytes;

@@ -82,7 +82,8 @@ struct qt_matmul_variant {
     // A multiple of 256: the depth of a panel. A kernel without one sums slices of k apart, each at
     // least this deep, so that threads can share a row. With 0 it sums all of k in one go.
     int depth;
-    int stack; // output tiles, one above the other, in a thread's piece of work
+    int stack;   // output tiles, one above the other, in a thread's piece of work
+    int streams; // 2 or more: a thread reads so many runs of tiles in turns, if it has one column
     qt_matmul_run_fn *run;
     struct qt_kernel kernels[QT_FORMAT_COUNT];
 };

@@ -32,6 +32,7 @@ enum {
 
 const struct qt_matmul_listing qt_matmul_listings[] = {
     {"gemv/avx2/16x1", AVX2, QT_KERNEL(qt_gemv_avx2_16x1), GEMV(0, 2)},
+    {"streams/avx2/16x1s2", AVX2, QT_KERNEL(qt_gemv_avx2_16x1), GEMV(0, 1), .streams = 2},
     {"splitk/avx2/16x1k512", AVX2, QT_KERNEL(qt_gemv_avx2_16x1), SPLIT_K},
     {"gemv/avx2/16x2", AVX2, QT_KERNEL(qt_gemv_avx2_16x2), GEMV(2, 4)},
     {"gemv/avx2/16x4", AVX2, QT_KERNEL(qt_gemv_avx2_16x4), GEMV(3, 32)},
