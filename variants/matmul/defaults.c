@@ -1,4 +1,5 @@
 // Untuned choices, read from the architecture's table.
+#include <pthread.h>
 #include <string.h>
 
 #include "variants/matmul/listing.h"
@@ -14,23 +15,48 @@ static bool covers(const struct qt_matmul_default *row, enum qt_format_id format
     return !row->covers || row->covers(format);
 }
 
+// A row that this CPU can run, with its name looked up.
+struct choice {
+    const struct qt_matmul_variant *variant; // NULL: the handoff
+    int max_columns;
+};
+
+// Making a plan asks for hundreds of defaults, so each format's rows are sifted once.
+static struct {
+    int count;
+    struct choice at[32];
+} choices[QT_FORMAT_COUNT][QT_HOLD_HOST];
+
+static void sift(const struct qt_matmul_default *table, enum qt_format_id format) {
+    for (const struct qt_matmul_default *row = table; row->name; row++) {
+        const struct qt_matmul_variant *variant =
+            qt_matmul_variant_listed(row->name, row->layout, format, UINT32_MAX);
+        __auto_type list = &choices[format][row->layout];
+        if (covers(row, format) && (variant || strcmp(row->name, QT_HANDOFF_VECDOT) == 0) &&
+            list->count < (int)QT_COUNT(list->at))
+            list->at[list->count++] = (struct choice){variant, row->max_columns};
+    }
+}
+
+static void sift_all(void) {
+    for (int format = 0; format < QT_FORMAT_COUNT; format++) {
+        sift(qt_formats[format].is_float ? qt_float_defaults : qt_matmul_defaults, format);
+        sift(last_resort, format);
+    }
+}
+
 const struct qt_matmul_variant *qt_matmul_default_variant(enum qt_format_id format,
                                                           enum qt_layout layout, int64_t n,
                                                           uint32_t allowed, bool has_host) {
-    const struct qt_matmul_default *const tables[] = {
-        qt_formats[format].is_float ? qt_float_defaults : qt_matmul_defaults, last_resort};
-    for (size_t t = 0; t < QT_COUNT(tables); t++) {
-        for (const struct qt_matmul_default *row = tables[t]; row->name; row++) {
-            if (row->layout != layout || !covers(row, format) ||
-                (row->max_columns && n > row->max_columns))
-                continue;
-            if (has_host && strcmp(row->name, QT_HANDOFF_VECDOT) == 0)
-                return NULL;
-            const struct qt_matmul_variant *variant =
-                qt_matmul_variant_listed(row->name, layout, format, allowed);
-            if (variant)
-                return variant;
-        }
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, sift_all);
+    for (int i = 0; (int)layout < QT_HOLD_HOST && i < choices[format][layout].count; i++) {
+        const struct choice *choice = &choices[format][layout].at[i];
+        if (choice->max_columns && n > choice->max_columns)
+            continue;
+        if (choice->variant ? qt_matmul_variant_applies(choice->variant, format, allowed)
+                            : has_host)
+            return choice->variant;
     }
     return NULL;
 }
