@@ -54,7 +54,7 @@ static void plan_in(const void *argument) {
     const struct qt_withheld withheld = qt_planner_withheld(planner);
     assert_int_equal(model_is_permitted(), p->is_granted);
     assert_int_equal(!withheld.why, !p->why_not);
-    assert_true(!withheld.why || strstr(withheld.why, p->why_not));
+    assert_true(!withheld.why || !p->why_not || strstr(withheld.why, p->why_not));
     assert_int_equal(withheld.is_fault, p->fault && p->why_not);
     assert_string_equal(variant_of(planner, dense, PROMPT), p->uses_amx ? ON_AMX : ON_VNNI);
     const struct qt_shape attention =
@@ -129,8 +129,9 @@ static void store_race(struct qt_db *db, int n, const char *const names[3], cons
                               .times = times};
     for (int i = 0; i < 3; i++)
         if (seconds[i])
-            times[race.time_count++] = (struct qt_db_time){names[i], qt_build_revision(), seconds[i], .samples = 9,
-                                                           .second_seconds = seconds[i]};
+            times[race.time_count++] =
+                (struct qt_db_time){names[i], qt_build_revision(), seconds[i], .samples = 9,
+                                    .second_seconds = seconds[i]};
     qt_record_case(&dense, n, &race);
     const struct qt_db_name name = {machine.key, machine.name, machine.identity};
     assert_true(qt_db_store_race(db, &race, &name, NULL));

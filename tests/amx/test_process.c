@@ -34,7 +34,7 @@ static void each_obstacle_is_named_and_leaves_no_feature(void **state) {
         const char *obstacle = qt_amx_obstacle(machines[i].report, avx512);
         assert_int_equal(qt_amx_features(machines[i].report, avx512), machines[i].features);
         assert_int_equal(!obstacle, !machines[i].obstacle);
-        assert_true(!obstacle || strstr(obstacle, machines[i].obstacle));
+        assert_true(!obstacle || !machines[i].obstacle || strstr(obstacle, machines[i].obstacle));
     }
     assert_int_equal(qt_amx_features(machines[0].report, QT_CPU_AVX512VNNI), QT_CPU_AMX_INT8);
     assert_int_equal(qt_amx_features(machines[0].report, 0), 0);

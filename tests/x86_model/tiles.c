@@ -115,7 +115,7 @@ static void dot_bytes(int c, int a, int b, bool b_is_signed) {
     }
     for (int m = 0; m < current.rows[c]; m++) {
         for (int i = 0; i < QT_TMM_ROW_BYTES; i++)
-            left[i] = (int8_t)tiles[a][m].bytes[i];
+            left[i] = (int16_t)(int8_t)tiles[a][m].bytes[i];
         for (int n = 0; n < LANES; n++) {
             int32_t sum = 0;
             for (int i = 0; i < QT_TMM_ROW_BYTES; i++)

@@ -23,8 +23,8 @@ RECORD = struct.Struct(f"{len(REGISTERS)}q")
 HEAD_SIZE = 128
 SLOW_TILE_LOAD = 33  # the manual's cycles for TILELOADDT1, which passes the first-level cache by
 
-# Times the AVX-512 kernel's multiply-adds per cycle. The other formats have a float scale per 32.
-TARGETS = {"BF16": 1, r"\w+_K|IQ(?!4_NL)\w+|TQ\w+|P?Q2_0|Q1_0": 2.5, r"\w+": 1.4}
+# Times the VNNI kernel's multiply-adds per cycle. The other formats have a float scale per 32.
+TARGETS = {r"\w+_K|IQ(?!4_NL)\w+|TQ\w+|P?Q2_0|Q1_0": 2.5, r"\w+": 1.4}
 
 Trace = list[tuple[str, dict[str, int]]]
 
@@ -120,21 +120,19 @@ def main() -> int:
     kernels = [
         kernel
         for kernel in core.parse_kernels(core.output_of([probe, "list"]))
-        if (kernel.layout == "packed" or kernel.format == "BF16")
-        and kernel.format in (args.format or [kernel.format])
+        if kernel.layout == "packed" and kernel.format in (args.format or [kernel.format])
     ]
     if not any("/amx/" in kernel.variant for kernel in kernels):
         parser.error("no AMX kernel takes such a format")
     # The kernels that can be the fastest at this n.
     is_prompt = args.n >= core.PROMPT_COLUMNS
     rivals = r"\w+/avx512vnni/\w+k4096" if is_prompt else r".*/avx512vnni/(16x8|32x4-|48x4)"
-    rivals += "|float/avx512bw/32x12k1024"
     contenders = r"\w+/amx/" if args.all else r"\w+/amx/32x32k2048"
 
     model = Model(probe, args.n)
     core.print_heading(
         f"Modelled, n = {args.n}, multiply-adds per cycle",
-        *("AMX", "AVX-512", "ratio", "target", "ratio with slow tile loads"),
+        *("AMX", "VNNI", "ratio", "target", "ratio with slow tile loads"),
     )
     misses = []
     for name in dict.fromkeys(kernel.format for kernel in kernels):

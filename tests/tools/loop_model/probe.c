@@ -63,9 +63,7 @@ static void call_kernel(char **request) {
                                .depth = depth_from(request[2]),
                                .columns = atoi(request[3]),
                                .first = !kernel->unpack,
-                               .sums = sums,
-                               .rows = kernel->rows,
-                               .row_stride = MAX_DEPTH * sizeof(float)};
+                               .sums = sums};
     loop_probe_mark();
     if (kernel->unpack)
         kernel->unpack(&job);
