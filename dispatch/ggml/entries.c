@@ -1,6 +1,7 @@
 // The functions that stand in for ggml's. Each calls the real one with the same arguments.
 #include "dispatch/ggml/entry.h"
 #include "dispatch/ggml/graph/callback.h"
+#include "dispatch/ggml/graph/census.h"
 #include "dispatch/ggml/graph/placement.h"
 #include "dispatch/ggml/graph/readers.h"
 #include "dispatch/ggml/graph/repacking.h"
@@ -137,8 +138,10 @@ static void forget_buffer(struct qt_host *host, struct ggml_backend_buffer *buff
                            ggml->backend_buffer_get_usage(buffer) == GGML_USAGE_WEIGHTS;
     qt_weights_forget(has_parts ? NULL : buffer, NULL, SIZE_MAX);
     qt_count_packs();
-    if (qt_weights_none())
+    if (qt_weights_none()) {
         qt_graph_scratch_trim();
+        qt_forget_plans();
+    }
 }
 
 static void forget_tensor(struct qt_host *host, const struct ggml_tensor *tensor) {

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -25,10 +26,11 @@ struct source {
     // The descriptor with the lease, or -1. It is never mapped, since a mapping would keep the
     // lease alive in a child process that does not watch it.
     int lease;
+    struct stat leased; // the file when that was taken
     int loans;
 };
 
-enum state { OFFERED, PROVEN, LENT };
+enum state { OFFERED, PROVEN, LENT, LOST };
 
 struct loan {
     struct loan *next;
@@ -39,13 +41,14 @@ struct loan {
     int64_t offset;
     enum state state;
     bool was_recalled;
+    bool awaits_file; // it is lent again if the writer leaves its bytes as they were
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct source *sources;
 static struct loan *loans;
 static pid_t watcher; // its thread id, or 0
-static void (*_Atomic report_recall)(size_t bytes);
+static void (*_Atomic report_recall)(size_t bytes, bool lost);
 
 // Moves a new mapping over some pages in one step, so that no reader finds a gap.
 static void put_in_place(void *mapping, void *pages, size_t bytes) {
@@ -58,7 +61,9 @@ static void put_in_place(void *mapping, void *pages, size_t bytes) {
 static size_t recall(struct loan *loan, bool keeps_contents) {
     enum { STEP = 32 << 20 };
     const struct qt_page_range range =
-        loan->state == LENT ? qt_pages_within(loan->data, loan->bytes) : (struct qt_page_range){0};
+        loan->state == LENT || (loan->state == LOST && !keeps_contents)
+            ? qt_pages_within(loan->data, loan->bytes)
+            : (struct qt_page_range){0};
     for (size_t done = 0; done < range.bytes; done += STEP) {
         const size_t bytes = QT_MIN(range.bytes - done, (size_t)STEP);
         void *copy = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -67,7 +72,7 @@ static size_t recall(struct loan *loan, bool keeps_contents) {
         put_in_place(copy, range.first + done, bytes);
     }
     loan->was_recalled |= loan->state == LENT;
-    loan->state = OFFERED;
+    loan->state = loan->state == LOST ? LOST : OFFERED;
     return range.bytes;
 }
 
@@ -79,31 +84,70 @@ static void end_lease(struct source *source) {
     source->lease = -1;
 }
 
-static size_t recall_from(struct source *source) {
-    size_t bytes = 0;
-    for (struct loan *loan = loans; loan; loan = loan->next)
-        if (loan->source == source)
-            bytes += recall(loan, true);
-    end_lease(source);
-    return bytes;
+// F_GETLEASE does not tell a lease that is being broken from one that is gone.
+static bool has_lease(const struct source *source) {
+    char path[48], text[1024] = "";
+    snprintf(path, sizeof path, "/proc/self/fdinfo/%d", source->lease);
+    const int info = open(path, O_RDONLY | O_CLOEXEC);
+    const bool has = info >= 0 && read(info, text, sizeof text - 1) > 0 && strstr(text, "LEASE");
+    if (info >= 0)
+        close(info);
+    return has;
 }
 
+// The kernel lets a writer in after 45 seconds, as when this process has been stopped.
+static bool was_written(const struct source *source) {
+    const struct stat *then = &source->leased;
+    struct stat now;
+    return !has_lease(source) && (fstat(source->lease, &now) || now.st_size != then->st_size ||
+                                  now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
+                                  now.st_mtim.tv_nsec != then->st_mtim.tv_nsec);
+}
+
+// A range that came too late is made inaccessible: to end the program at a read of it is better
+// than a wrong number.
+static void recall_from(struct source *source) {
+    size_t recalled = 0, lost = 0;
+    for (struct loan *loan = loans; loan; loan = loan->next) {
+        if (loan->source != source)
+            continue;
+        const bool was_lent = loan->state == LENT;
+        if (!was_lent || !was_written(source))
+            recall(loan, true);
+        if (!was_lent)
+            continue;
+        const struct qt_page_range range = qt_pages_within(loan->data, loan->bytes);
+        loan->awaits_file = loan->state == OFFERED && !was_written(source);
+        *(loan->awaits_file ? &recalled : &lost) += range.bytes;
+        if (!loan->awaits_file) {
+            loan->state = LOST;
+            mprotect(range.first, range.bytes, PROT_NONE);
+        }
+    }
+    end_lease(source);
+    if (report_recall && recalled + lost)
+        report_recall(lost ?: recalled, lost);
+}
+
+static bool lend_one_again(void);
+
 static void *watch(void *started) {
+    static const struct timespec second = {1, 0}, moment = {0, 1000000};
     watcher = (pid_t)syscall(SYS_gettid);
     sem_post(started);
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, LEASE_SIGNAL);
-    for (;;) {
-        sigwaitinfo(&signals, NULL);
-        size_t bytes = 0;
+    for (const struct timespec *patience = NULL;;) {
+        const bool signalled = sigtimedwait(&signals, NULL, patience) > 0;
         qt_lock(&lock);
         for (struct source *source = sources; source; source = source->next)
             if (source->lease >= 0 && fcntl(source->lease, F_GETLEASE) != F_RDLCK)
-                bytes += recall_from(source);
+                recall_from(source);
+        patience = !signalled && lend_one_again() ? &moment : NULL;
+        for (const struct loan *loan = loans; loan && !patience; loan = loan->next)
+            patience = loan->awaits_file ? &second : NULL;
         qt_unlock(&lock);
-        if (bytes && report_recall)
-            report_recall(bytes);
     }
     return NULL;
 }
@@ -127,7 +171,8 @@ static bool take_lease(struct source *source) {
     if (lease < 0)
         return false;
     if (fcntl(lease, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, watcher}) ||
-        fcntl(lease, F_SETSIG, LEASE_SIGNAL) || fcntl(lease, F_SETLEASE, F_RDLCK)) {
+        fcntl(lease, F_SETSIG, LEASE_SIGNAL) || fcntl(lease, F_SETLEASE, F_RDLCK) ||
+        fstat(lease, &source->leased)) {
         close(lease);
         return false;
     }
@@ -214,7 +259,8 @@ static bool file_holds(int file, int64_t offset, const char *data, size_t bytes)
 bool qt_loan_prove(const void *owner, const void *data, size_t bytes) {
     qt_lock(&lock);
     struct loan *loan = loan_around(data, bytes);
-    const bool leased = loan && loan->owner == owner && take_lease(loan->source);
+    const bool leased =
+        loan && loan->owner == owner && loan->state != LOST && take_lease(loan->source);
     const bool compares = leased && loan->state == OFFERED;
     if (compares)
         loan->state = PROVEN;
@@ -231,17 +277,36 @@ bool qt_loan_prove(const void *owner, const void *data, size_t bytes) {
     return proven;
 }
 
+static void lend(struct loan *loan, void *pages, size_t bytes) {
+    loan->state = LENT;
+    put_in_place(mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE,
+                      loan->source->file.descriptor,
+                      loan->offset + ((const char *)pages - loan->data)),
+                 pages, bytes);
+}
+
 void qt_loan_lend(void *pages, size_t bytes) {
     qt_lock(&lock);
     struct loan *loan = loan_around(pages, bytes);
-    if (loan && loan->state != OFFERED) {
-        loan->state = LENT;
-        put_in_place(mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE,
-                          loan->source->file.descriptor,
-                          loan->offset + ((const char *)pages - loan->data)),
-                     pages, bytes);
-    }
+    if (loan && (loan->state == PROVEN || loan->state == LENT))
+        lend(loan, pages, bytes);
     qt_unlock(&lock);
+}
+
+// `touch`, too, opens a file for writing. This lends one range again once its file can be leased,
+// and returns false if there was none.
+static bool lend_one_again(void) {
+    for (struct loan *loan = loans; loan; loan = loan->next) {
+        if (!loan->awaits_file || !take_lease(loan->source))
+            continue;
+        loan->awaits_file = false;
+        const struct qt_page_range range = qt_pages_within(loan->data, loan->bytes);
+        if (range.bytes &&
+            file_holds(loan->source->file.descriptor, loan->offset, loan->data, loan->bytes))
+            lend(loan, range.first, range.bytes);
+        return true;
+    }
+    return false;
 }
 
 void qt_loan_drop_pages(const void *data, size_t bytes) {
@@ -257,8 +322,10 @@ void qt_loans_recall(const void *data, size_t bytes) {
     const char *begin = data;
     qt_lock(&lock);
     for (struct loan *loan = loans; loan; loan = loan->next)
-        if (loan->data < begin + bytes && begin < loan->data + loan->bytes)
+        if (loan->data < begin + bytes && begin < loan->data + loan->bytes) {
             recall(loan, true);
+            loan->awaits_file = false;
+        }
     qt_unlock(&lock);
 }
 
@@ -278,7 +345,7 @@ void qt_loans_end(const void *owner) {
     qt_unlock(&lock);
 }
 
-void qt_loans_on_recall(void (*report)(size_t bytes)) {
+void qt_loans_on_recall(void (*report)(size_t bytes, bool lost)) {
     report_recall = report;
 }
 
@@ -287,10 +354,10 @@ void qt_loans_on_recall(void (*report)(size_t bytes)) {
 static int handover[2];
 
 static void before_fork(void) {
-    bool has_lease = false;
+    bool any_lease = false;
     for (const struct source *source = sources; source; source = source->next)
-        has_lease |= source->lease >= 0;
-    if (!has_lease || pipe2(handover, O_CLOEXEC))
+        any_lease |= source->lease >= 0;
+    if (!any_lease || pipe2(handover, O_CLOEXEC))
         handover[0] = handover[1] = -1;
 }
 
@@ -312,8 +379,11 @@ static void in_child(void) {
             continue;
         close(source->lease);
         source->lease = -1;
-        if (!take_lease(source))
-            recall_from(source);
+        if (take_lease(source))
+            continue;
+        for (struct loan *loan = loans; loan; loan = loan->next)
+            if (loan->source == source)
+                recall(loan, true);
     }
     if (handover[0] >= 0) {
         close(handover[0]);

@@ -6,6 +6,7 @@
 //
 // That holds while the file is unchanged, so it is under a read lease. A process that opens it for
 // writing waits until a thread here has recalled the ranges, which copies them back into memory.
+// Those that the writer leaves as they were are lent again.
 #pragma once
 
 #include <stdbool.h>
@@ -34,5 +35,6 @@ void qt_loans_recall(const void *data, size_t bytes);
 // Forgets the ranges of an owner that is about to free them. Their contents are lost.
 void qt_loans_end(const void *owner);
 
-// `report` is called, on a thread of its own, after a writer has caused a recall.
-void qt_loans_on_recall(void (*report)(size_t bytes));
+// `report` is called, on a thread of its own, after a writer has caused a recall. With `lost`, the
+// file had changed by then, and those bytes cannot be accessed any more.
+void qt_loans_on_recall(void (*report)(size_t bytes, bool lost));

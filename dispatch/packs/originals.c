@@ -23,7 +23,8 @@ int64_t qt_loaded_bytes(struct qt_tensor_plan **tensors, size_t count) {
         const struct qt_weight *weight = (struct qt_weight *)tensors[i];
         const bool anonymous =
             weight->give_back != QT_MAPPING_FILE_VIEW && weight->give_back != QT_MAPPING_FILE_COPY;
-        if (weight->owner && !tensors[i]->shared && (anonymous || weight->locked))
+        if (weight->owner && !tensors[i]->shared && !weight->given_back &&
+            (anonymous || weight->locked))
             loaded += (int64_t)qt_original_bytes(tensors[i]);
     }
     return loaded;

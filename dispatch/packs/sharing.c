@@ -39,10 +39,11 @@ static uint64_t digest_slices(const struct qt_wanted_pack *wanted, enum qt_hold 
 }
 
 static void give_back(const struct qt_wanted_pack *wanted) {
-    const struct qt_weight *weight = (struct qt_weight *)wanted->tensor;
+    struct qt_weight *weight = (struct qt_weight *)wanted->tensor;
     const struct qt_tensor_plan tensor = planned(wanted);
     if (qt_keeps_original(&tensor))
         return;
+    weight->given_back = true;
     qt_unlock_original(weight);
     qt_give_back(weight->give_back, weight->blocks, qt_original_bytes(&tensor));
 }

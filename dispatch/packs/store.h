@@ -15,6 +15,7 @@ struct qt_weight {
     char name[64];     // may be empty
     enum qt_mapping_kind give_back;
     bool locked;        // by the host
+    bool given_back;    // for a pack file, which may since have been refused
     bool may_be_erased; // the hook sees every read of it
 
     // These are set on admission.

@@ -7,9 +7,11 @@
 #include "variants/matmul/reference.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -230,11 +232,59 @@ static void file_overwritten_after_a_fork(void) {
     REQUIRE(write(go[1], "", 1) == 1 && waitpid(child, &status, 0) == child && status == 0);
 }
 
+static void file_touched(void) {
+    struct model model;
+    start(&model);
+    const int file = open("model.gguf", O_WRONLY);
+    REQUIRE(file >= 0 && !mappings_of_the_model() && !close(file));
+    while (mappings_of_the_model() < WEIGHTS)
+        usleep(20000);
+    REQUIRE(is_intact(&model) && is_right(multiply(&model)));
+    overwrite_the_file();
+    REQUIRE(is_intact(&model));
+    unload(&model);
+}
+
+static bool is_readable(const char *address) {
+    int ends[2];
+    REQUIRE(!pipe(ends));
+    const bool readable = write(ends[1], address, 1) == 1;
+    close(ends[0]), close(ends[1]);
+    return readable;
+}
+
+// This does what the kernel does to a process that has been stopped for 45 seconds.
+static void file_rewritten_past_the_lease(void) {
+    struct model model;
+    start(&model);
+    struct rig *rig = &model.rig;
+    tensor *y = multiply(&model);
+    static float before[M];
+    memcpy(before, y->data, sizeof before);
+    int lease = 0;
+    while (fcntl(lease, F_GETLEASE) != F_RDLCK)
+        REQUIRE(++lease < 1024);
+    struct f_owner_ex watcher;
+    REQUIRE(!fcntl(lease, F_GETOWN_EX, &watcher) && !fcntl(lease, F_SETLEASE, F_UNLCK));
+    usleep(20000); // a file's time moves in ticks
+    write_model(2);
+    REQUIRE(!syscall(SYS_tgkill, getpid(), watcher.pid, SIGURG));
+    for (int i = 0; i < WEIGHTS; i++)
+        while (is_readable(model.data[i] + bytes_of(i) / 2))
+            usleep(20000);
+    rig_compute(rig);
+    REQUIRE(!memcmp((char *)before, y->data, sizeof before));
+    unload(&model);
+}
+
 static void the_file_may_change(void **state) {
     (void)state;
     RUN(file_overwritten, PACKED);
     RUN(file_removed, PACKED);
     RUN(file_overwritten_after_a_fork, PACKED);
+    RUN(file_touched, PACKED);
+    RUN(file_rewritten_past_the_lease, PACKED);
+    assert_non_null(strstr(child_log(), "was rewritten"));
 }
 
 static void written_through_ggml(void) {

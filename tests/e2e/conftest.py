@@ -1,5 +1,7 @@
 import os
+import platform
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -10,6 +12,14 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tools"))
 
 QTUNE = Path(os.environ["QT_TEST_QTUNE"])
 PROGRAMS = ("llama-server", "llama-perplexity", "llama-quantize", "llama-imatrix", "curl")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A llama.cpp with BLAS is required on x86-64 alone. Elsewhere it is tested if present."""
+    if platform.machine() == "x86_64" or b"BLAS" in subprocess.check_output([QTUNE, "info"]):
+        return
+    config.hook.pytest_deselected(items=[item for item in items if "blas" in item.name])
+    items[:] = [item for item in items if "blas" not in item.name]
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -41,6 +41,7 @@ def test_imatrix(programs, make_model, stock, hooked, tmp_path):
         matrices.append({tensor.name: tensor.data for tensor in gguf.GGUFReader(output).tensors})
     hooked.assert_took_products()
     assert "eval_callback" not in hooked.stats["handoffs"]
+    assert "weights packed" in hooked.log and "beside their originals" not in hooked.log
 
     ours, theirs = matrices
     assert ours.keys() == theirs.keys()

@@ -30,9 +30,9 @@ def working(launch, programs, port):
 
 @pytest.fixture
 def worker(native_programs, tmp_path_factory):
-    def start(port):
+    def start(port, **variables):
         launch = Launch(tmp_path_factory.mktemp("worker"), [QTUNE, "run", "--"])
-        launch.variables["QTUNE_VARIANT"] = PACKED
+        launch.variables |= {"QTUNE_VARIANT": PACKED, **variables}
         return working(launch, native_programs, port)
 
     return start
@@ -74,15 +74,17 @@ def test_a_real_model_on_two_workers(worker, compare, real_model, make_model):
         assert 0 < kept["packed_bytes"] < size / 20
 
 
-def test_another_model_at_the_same_addresses(worker, compare, make_model):
+@pytest.mark.parametrize("checked_outputs", ["4", "0"], ids=["originals kept", "originals erased"])
+def test_another_model_at_the_same_addresses(worker, compare, make_model, checked_outputs):
     port = free_port()
-    with worker(port) as pid:
+    with worker(port, QTUNE_CHECK=checked_outputs) as pid:
         [idle] = status_of(pid)["processes"]
         assert not idle["engaged"] and "computed no graph" in idle["problems"][0]
         sizes = [
             compare(make_model(seed=seed), {port: pid}, *options)[0]["packed_bytes"]
             for seed, options in enumerate([(), CACHE_OPTIONS])
         ]
+        assert not any(status_of(pid)["processes"][0]["shapes"].values())  # they left with their models
     assert sizes[0] == sizes[1] > 0  # the quantized cache is not taken for a weight
 
 

@@ -5,3 +5,5 @@
 
 // Counts the plan of the task's weight, unless that has been counted.
 void qt_count_plan(const struct qt_task *task);
+// Starts anew, once no model is left.
+void qt_forget_plans(void);

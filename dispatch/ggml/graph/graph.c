@@ -157,7 +157,7 @@ static bool others_read(void *context, const struct qt_node *node) {
     const struct qt_backends *backends = &swap->backends;
     struct qt_node prompt = *node;
     prompt.n = QT_PROMPT_TOKENS;
-    return backends->has_others || backends->has_callback ||
+    return backends->has_others ||
            (backends->blas && qt_blas_takes(&node->shape) && !beats_blas(swap, &prompt));
 }
 

@@ -131,8 +131,11 @@ struct outcome {
     const char *advice; // or NULL
 };
 
-static void log_recall(size_t bytes) {
-    qt_log(1, "a program is about to write to a file in use; %.1f MiB of it are now in memory",
+static void log_recall(size_t bytes, bool lost) {
+    qt_log(1,
+           lost ? "a file in use was rewritten before %.1f MiB of it could be saved; restart this "
+                  "program, which will end if it reads them"
+                : "a program is about to write to a file in use; %.1f MiB of it are now in memory",
            mebibytes((int64_t)bytes));
 }
 
