@@ -4,7 +4,7 @@
 // An instruction set may bring its own, and then defines TILE_HEIGHT and tile_width too.
 #pragma once
 
-#include "kernels/attention/vectors.h"
+#include "kernels/attention/panels.h"
 
 enum { TILE_HEIGHT = 3, MAX_TILE_WIDTH = 8 };
 

@@ -1,7 +1,7 @@
 // The online softmax, and the soft cap that may precede it.
 #pragma once
 
-#include "kernels/attention/vectors.h"
+#include "kernels/attention/panels.h"
 
 #define LOG2_E 1.44269504f
 

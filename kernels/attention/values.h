@@ -4,7 +4,7 @@
 // a word of fifth bits, and the codes. Byte i of 4-bit codes holds value i, and above it i + 16.
 #pragma once
 
-#include "kernels/attention/vectors.h"
+#include "kernels/attention/panels.h"
 
 QT_INLINE const struct qt_format *block_format(enum qt_cache_type type) {
     return &qt_formats[qt_cache_formats[type].weight_format];

@@ -1,5 +1,5 @@
 // The float kernels in portable C.
-#include "kernels/attention/portable/portable.h"
+#include "kernels/vectors/portable.h"
 
 enum { ROWS = 16, COLUMNS = 3 };
 

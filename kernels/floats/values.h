@@ -1,8 +1,8 @@
 // Reads the float formats a vector at a time. An instruction set's vector layer comes first.
 #pragma once
 
-#include "kernels/attention/vectors.h"
 #include "kernels/floats/kernels.h"
+#include "kernels/vectors/vectors.h"
 
 // Rows and columns are handled in runs of this many words. Zeros fill up the last run, so a panel
 // and its activations may be multiplied beyond their depth.

@@ -1,5 +1,5 @@
 // Attention's kernels for NEON.
-#include "kernels/attention/arm/neon.h"
+#include "kernels/vectors/neon.h"
 
 enum { DOT_PARTS = 1, KEY_BIAS = 0 };
 

@@ -1,5 +1,5 @@
 // Q . K with SDOT, for the kernels of NEON.
-#include "kernels/attention/arm/neon.h"
+#include "kernels/vectors/neon.h"
 
 enum { DOT_PARTS = 1, KEY_BIAS = 0 };
 

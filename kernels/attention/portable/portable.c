@@ -1,5 +1,5 @@
 // Attention's kernels in portable C.
-#include "kernels/attention/portable/portable.h"
+#include "kernels/vectors/portable.h"
 
 #define STREAM_HEIGHT 2 // each height takes seconds to compile
 

@@ -1,8 +1,8 @@
 // Both products of `tiles` on POWER10's matrix engine, in fp32, for the kernels of VSX. This is the
 // micro-tile of outer.h on eight accumulators, each of four words by a vector of rows.
-#include "kernels/attention/power/vsx.h"
+#include "kernels/vectors/vsx.h"
 
-#include "kernels/attention/vectors.h"
+#include "kernels/attention/panels.h"
 
 #define MULTIPLIES_BY_LANE
 

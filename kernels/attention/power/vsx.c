@@ -1,5 +1,5 @@
 // Attention's kernels for POWER9 and later.
-#include "kernels/attention/power/vsx.h"
+#include "kernels/vectors/vsx.h"
 
 enum { DOT_PARTS = 1, KEY_BIAS = 128 };
 

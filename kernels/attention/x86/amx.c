@@ -7,7 +7,7 @@
 //
 // A word is two neighbouring values, and a pair is two neighbouring cells. The softmax's weights
 // are floats. Each is cut into three BF16 parts that add up to it exactly, so none is rounded.
-#include "kernels/attention/x86/avx512.h"
+#include "kernels/vectors/avx512.h"
 
 #include "kernels/attention/values.h"
 #include "kernels/x86/amx/instructions.h"

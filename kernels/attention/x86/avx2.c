@@ -1,5 +1,6 @@
 // Attention's kernels for AVX2.
-#include "kernels/attention/x86/avx2.h"
+#include "kernels/vectors/avx2.h"
+
 #include "kernels/attention/x86/pair_dots.h"
 
 #include "kernels/attention/instances.h"

@@ -1,6 +1,6 @@
 // Q . K on a BF16 cache with vdpbf16ps, for the kernels of AVX-512. A word of a query or a key is a
 // pair of values.
-#include "kernels/attention/x86/avx512.h"
+#include "kernels/vectors/avx512.h"
 
 #define MULTIPLIES_BF16
 

@@ -1,5 +1,6 @@
 // Attention's kernels for AVX-512.
-#include "kernels/attention/x86/avx512.h"
+#include "kernels/vectors/avx512.h"
+
 #include "kernels/attention/x86/pair_dots.h"
 
 #include "kernels/attention/instances.h"

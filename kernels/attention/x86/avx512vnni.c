@@ -1,5 +1,6 @@
 // Q . K with VNNI, for the kernels of AVX-512.
-#include "kernels/attention/x86/avx512.h"
+#include "kernels/vectors/avx512.h"
+
 #include "kernels/attention/x86/quad_dots.h"
 
 #include "kernels/attention/integers.h"

@@ -1,5 +1,6 @@
 // Q . K with AVX-VNNI, for the kernels of AVX2.
-#include "kernels/attention/x86/avx2.h"
+#include "kernels/vectors/avx2.h"
+
 #include "kernels/attention/x86/quad_dots.h"
 
 #include "kernels/attention/integers.h"

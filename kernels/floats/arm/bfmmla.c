@@ -3,7 +3,7 @@
 //
 // Panels and activations have one layout, [quad][line][4]. A quad is 4 of depth, and a line is a
 // row or a column. So a vector is one quad of two lines.
-#include "kernels/attention/arm/neon.h"
+#include "kernels/vectors/neon.h"
 
 #include "kernels/floats/columns.h"
 #include "kernels/floats/panel.h"

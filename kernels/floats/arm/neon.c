@@ -1,5 +1,5 @@
 // The float kernels for NEON: 24 of the 32 registers hold sums.
-#include "kernels/attention/arm/neon.h"
+#include "kernels/vectors/neon.h"
 
 enum { ROWS = 16, COLUMNS = 6 };
 

@@ -2,7 +2,7 @@
 //
 // xvf32gerpp adds the outer product of 4 columns and 4 rows. xvbf16ger2pp does so for words that
 // are pairs of BF16. Activations are laid out as a panel is, [word][column].
-#include "kernels/attention/power/vsx.h"
+#include "kernels/vectors/vsx.h"
 
 #include "kernels/floats/dequantize.h"
 #include "kernels/floats/gemv.h"

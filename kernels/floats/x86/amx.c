@@ -3,7 +3,7 @@
 //
 // An A tile is 16 words of 16 columns, and a B tile the same words of 16 rows of the panel. No
 // scale intervenes, so the C tiles keep their sums through the whole panel.
-#include "kernels/attention/x86/avx512.h"
+#include "kernels/vectors/avx512.h"
 
 #include "kernels/floats/columns.h"
 #include "kernels/floats/panel.h"

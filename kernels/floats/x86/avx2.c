@@ -1,5 +1,5 @@
 // The float kernels for AVX2: 12 of the 16 registers hold sums.
-#include "kernels/attention/x86/avx2.h"
+#include "kernels/vectors/avx2.h"
 
 enum { ROWS = 16, COLUMNS = 6 };
 

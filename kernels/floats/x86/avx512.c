@@ -1,5 +1,5 @@
 // The float kernels for AVX-512: 24 of the 32 registers hold sums.
-#include "kernels/attention/x86/avx512.h"
+#include "kernels/vectors/avx512.h"
 
 enum { ROWS = 32, COLUMNS = 12 };
 

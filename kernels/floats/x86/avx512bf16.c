@@ -1,6 +1,6 @@
 // BF16 weights with vdpbf16ps. Its products are exact and are summed in fp32, and it takes
 // subnormal numbers for zeros.
-#include "kernels/attention/x86/avx512.h"
+#include "kernels/vectors/avx512.h"
 
 enum { ROWS = 32, COLUMNS = 12 };
 #define PAIRS true

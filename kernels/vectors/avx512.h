@@ -1,9 +1,9 @@
-// The vector layer of AVX-512; kernels/attention/types.h describes it.
+// The vector layer of AVX-512; kernels/vectors/types.h describes it.
 #pragma once
 
 #define LANES 16
 #define REGISTERS 32
-#include "kernels/attention/x86/instructions.h"
+#include "kernels/vectors/x86.h"
 
 QT_INLINE vfloat add_product(vfloat sum, vfloat a, vfloat b) {
     return _mm512_fmadd_ps(a, b, sum);

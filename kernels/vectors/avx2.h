@@ -1,9 +1,9 @@
-// The vector layer of AVX2; kernels/attention/types.h describes it.
+// The vector layer of AVX2; kernels/vectors/types.h describes it.
 #pragma once
 
 #define LANES 8
 #define REGISTERS 16
-#include "kernels/attention/x86/instructions.h"
+#include "kernels/vectors/x86.h"
 
 QT_INLINE vfloat add_product(vfloat sum, vfloat a, vfloat b) {
     return _mm256_fmadd_ps(a, b, sum);

@@ -1,10 +1,10 @@
-// Stands before kernels/attention/x86/instructions.h on the include path, with intrinsics in place
+// Stands before kernels/vectors/x86.h on the include path, with intrinsics in place
 // of its assembly.
 #pragma once
 
 #include <immintrin.h>
 
-#include "kernels/attention/types.h"
+#include "kernels/vectors/types.h"
 
 #define VECTOR_REGISTER "m"
 

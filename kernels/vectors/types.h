@@ -7,8 +7,8 @@
 //     larger(a, b)              the maximum; either of them if one is NaN
 //     any_above(a, b)           whether a > b in some lane
 //     evens(a, b, level)        the even elements of a and then of b; odds likewise. At levels 0
-//     and
-//                               1 these are words within each 16 bytes, and above, runs of 16 bytes
+//                               and 1 these are words within each 16 bytes, and above, runs of 16
+//                               bytes
 //     load_halves(p)            LANES halves as floats
 //     splat_half(p)             one half in every lane
 //     low_halves(words)         the half in the low 16 bits of each lane
@@ -23,7 +23,8 @@
 // With 16 lanes it also supplies load_eight(p, bytes), for a head that ends in half a vector.
 #pragma once
 
-#include "kernels/attention/kernel.h"
+#include <stdbool.h>
+
 #include "kernels/bytes.h"
 
 typedef float vfloat __attribute__((vector_size(4 * LANES)));

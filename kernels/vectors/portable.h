@@ -1,7 +1,7 @@
-// The vector layer in portable C; kernels/attention/types.h describes it.
+// The vector layer in portable C; kernels/vectors/types.h describes it.
 #pragma once
 
-#include "kernels/attention/four_lanes.h"
+#include "kernels/vectors/four_lanes.h"
 
 #define REGISTERS 16
 #if defined(__x86_64__)

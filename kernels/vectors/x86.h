@@ -4,7 +4,7 @@
 
 #include <immintrin.h>
 
-#include "kernels/attention/types.h"
+#include "kernels/vectors/types.h"
 
 #define VECTOR_REGISTER "v"
 

@@ -1,9 +1,9 @@
-// The vector layer of NEON; kernels/attention/types.h describes it.
+// The vector layer of NEON; kernels/vectors/types.h describes it.
 #pragma once
 
 #include <arm_neon.h>
 
-#include "kernels/attention/four_lanes.h"
+#include "kernels/vectors/four_lanes.h"
 
 #define REGISTERS 32
 #define VECTOR_REGISTER "w"

@@ -1,13 +1,9 @@
 // Operations on vectors that follow from those of an instruction set, whose header comes first.
 #pragma once
 
-#include "kernels/attention/types.h"
+#include "kernels/vectors/types.h"
 
 enum { LEVELS = LANES == 16 ? 4 : LANES == 8 ? 3 : 2 }; // of a reduction across lanes
-
-#ifndef STREAM_HEIGHT
-#define STREAM_HEIGHT 6 // the most rows in a panel of `stream`
-#endif
 
 // A loop that stays a loop, so that its few live values keep their registers. GCC rejects the
 // request where a sanitizer checks the loop's condition.
@@ -91,24 +87,6 @@ QT_INLINE void load_transposed(const uint8_t *const *rows, size_t offset, vfloat
     transpose_squares(words);
 }
 
-// Whether the vector at value `index` of a head is only half there.
-QT_INLINE bool is_short(int index, int size) {
-    return LANES > QT_HEAD_SIZE_STEP && index + LANES > size;
-}
-
 QT_INLINE int round_up(int count, int unit) {
     return (int)(QT_DIV_UP((unsigned)count, unit) * unit);
 }
-
-// Calls `function` with a panel's height as a constant, from 1 to `most`, which is at most 6.
-// clang-format off
-#define WITH_HEIGHT(height, most, function, ...) \
-    do { \
-        if ((height) == 1) function(1, __VA_ARGS__); \
-        else if ((height) == 2 || (most) == 2) function(2, __VA_ARGS__); \
-        else if ((height) == 3 || (most) == 3) function(3, __VA_ARGS__); \
-        else if ((height) == 4 || (most) == 4) function(4, __VA_ARGS__); \
-        else if ((height) == 5 || (most) == 5) function(5, __VA_ARGS__); \
-        else function(6, __VA_ARGS__); \
-    } while (0)
-// clang-format on

@@ -1,11 +1,11 @@
-// The vector layer of POWER9's VSX; kernels/attention/types.h describes it.
+// The vector layer of POWER9's VSX; kernels/vectors/types.h describes it.
 #pragma once
 
 #include <altivec.h>
 #undef bool
 #undef vector
 
-#include "kernels/attention/four_lanes.h"
+#include "kernels/vectors/four_lanes.h"
 
 #define REGISTERS 64
 #define VECTOR_REGISTER "wa"

@@ -2,7 +2,7 @@
 #pragma once
 
 #define LANES 4
-#include "kernels/attention/types.h"
+#include "kernels/vectors/types.h"
 
 #ifdef __clang__
 #define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
