@@ -99,11 +99,13 @@ static void every_default_names_a_listing(void **state) {
 
 enum supply { NO_VARIANT, ONLY_PORTABLE, VECTOR_KERNELS };
 
+// A stand-in for BLAS is never a default, and the planner offers no hold for its sake.
 static enum supply supply_of(enum qt_format_id format, enum qt_layout layout, uint32_t allowed) {
     enum supply supply = NO_VARIANT;
     for (int i = 0; i < qt_matmul_variant_count(); i++) {
         const struct qt_matmul_variant *v = qt_matmul_variant_at(i);
-        if (v->layout == layout && qt_matmul_variant_applies(v, format, allowed))
+        if (v->layout == layout && !v->candidate.only_for_blas &&
+            qt_matmul_variant_applies(v, format, allowed))
             supply = QT_MAX(supply, v->candidate.features ? VECTOR_KERNELS : ONLY_PORTABLE);
     }
     return supply;

@@ -163,8 +163,9 @@ const struct qt_operation qt_matmul_operation = {
     .name = "matmul",
     .format_count = QT_FORMAT_COUNT,
     .format_name = format_name,
-    .dimensions =
-        {[QT_M] = {"m", 0.25f}, [QT_K] = {"k", 0.5f}, [QT_EXPERTS] = {"experts", 1, true}},
+    .dimensions = {[QT_M] = {"m", .weight = 0.25f},
+                   [QT_K] = {"k", .weight = 0.5f},
+                   [QT_EXPERTS] = {"experts", .weight = 1, .is_flag = true}},
     .flaw = flaw,
     .label = label,
     .multiply_adds = multiply_adds,

@@ -17,7 +17,7 @@ foreach(function IN LISTS functions)
   list(REMOVE_ITEM others ${function})
   list(TRANSFORM others PREPEND --wrap=)
   execute_process(
-    COMMAND ${LINKER} --gc-sections --entry=${function} --require-defined=${function} ${others}
+    COMMAND ${LINKER} --gc-sections --entry=${function} --undefined=${function} ${others}
             --unresolved-symbols=ignore-all --noinhibit-exec -o ${OUTPUT}.elf ${CODE}
     ERROR_VARIABLE complaints RESULT_VARIABLE status)
   if(status)
@@ -26,6 +26,10 @@ foreach(function IN LISTS functions)
   execute_process(
     COMMAND ${OBJCOPY} -O binary -j .text -j .rodata -j .data.rel.ro ${OUTPUT}.elf ${OUTPUT}.bin
     COMMAND_ERROR_IS_FATAL ANY)
+  file(SIZE ${OUTPUT}.bin bytes)
+  if(bytes EQUAL 0)
+    message(FATAL_ERROR "There is no code for ${function}: ${complaints}")
+  endif()
   file(SHA256 ${OUTPUT}.bin hash)
   string(SUBSTRING ${hash} 0 12 hash)
   string(APPEND rows "    {\"${function}\", \"${hash}\"},\n")

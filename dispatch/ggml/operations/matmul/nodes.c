@@ -6,15 +6,18 @@
 
 // A product's op_params, and ggml's precisions. Those are ordered from finest to coarsest, and 0
 // leaves the choice to the backend.
-enum { ACCUMULATOR_PRECISION = 0, ACTIVATION_PRECISION = 3 };
+enum { ACCUMULATOR_PRECISION = 0, HINT = 1, ACTIVATION_PRECISION = 3 };
 enum { PRECISION_F32 = 10, PRECISION_BF16 = 15, PRECISION_Q8 = 30 };
 
-// A KV cache, a LoRA adapter and the matrix of a Hadamard product lie in no buffer of weights.
+// A KV cache and a LoRA adapter lie in no buffer of weights. The float matrix that rotates a
+// quantized cache may, but its product has a hint.
 static bool multiplies_weight(struct qt_host *host, const struct ggml_tensor *tensor) {
     const struct ggml_tensor *weight = tensor->src[0];
     const int format = qt_host_format(host, weight->type);
     if (format == QT_UNQUANTIZED ||
         (format >= 0 && qt_matmul_passes_over(format, weight->ne[1], weight->ne[0])))
+        return false;
+    if (format >= 0 && qt_formats[format].is_float && tensor->op_params[HINT])
         return false;
     return qt_weight_buffer(host, weight) && weight->data;
 }
