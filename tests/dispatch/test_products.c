@@ -226,11 +226,11 @@ static void unsuitable_float_nodes(void) {
         rig_product(&rig, bf16, x),
         rig_product(&rig, f16, f16), // activations that are halves, as a convolution's are
         rig_product(&rig, ggml_view_4d(rig.context, f16, 64, 32, 1, 1, nb[1], nb[2], nb[3], 0), x),
-        // These are not counted. The first stands for a KV cache, an adapter or a Hadamard matrix.
+        // These are not counted. The first stands for a KV cache or an adapter.
         rig_product(&rig, rig_input(&rig, 64, 64, 1, 1), x),
         rig_product(&rig, rig_weight(&rig, QT_F32, 64, 31, 1, 1), x),
     };
-    left[0]->op_params[1] = 77; // a hint
+    left[0]->op_params[1] = 77; // a hint, as on a cache's rotation, which is not counted either
     left[1]->op_params[3] = 10; // fp32 activations
     tensor *fp32 = rig_product(&rig, f16, x);
     fp32->op_params[3] = 10;
@@ -245,8 +245,8 @@ static void leaves_unsuitable_float_nodes(void **state) {
     (void)state;
     RUN(unsuitable_float_nodes, "QTUNE_VARIANT=float");
     assert_int_equal(counted("taken"), 1);
-    assert_int_equal(counted("handoffs.unsupported"), 4);
-    assert_int_equal(counted("handed_off"), 4);
+    assert_int_equal(counted("handoffs.unsupported"), 3);
+    assert_int_equal(counted("handed_off"), 3);
 }
 
 static void unsuitable_nodes(void) {
