@@ -15,7 +15,7 @@ EMULATOR = os.environ["QTUNE_TEST_EMULATOR"].split("|")
 BUILD = Path(os.environ["QTUNE_TEST_BUILD"])
 # A linear and a grid format, at a GEMV's n and at a prompt's, reach every family.
 FORMATS = {"Q2_K", "IQ2_XXS"}
-BATCHES = "2,32"
+BATCHES = "1,2,32"
 
 
 def emulate(program, *arguments):
@@ -36,9 +36,8 @@ def database(tmp_path_factory):
     shape = ["--layers=1", "--feed-forward=256", "--heads=2", "--vocabulary=256"]
     formats = ",".join(sorted(FORMATS))
     subprocess.check_call([sys.executable, RANDOM_MODEL, model, f"--format={formats}", *shape])
-    emulate(
-        "qtune", "--model", model, "--db", path, "--threads=1", "--batch", BATCHES, "--budget=800"
-    )
+    cases = ["--threads=1", "--batch", BATCHES, "--context=256"]
+    emulate("qtune", "--model", model, "--db", path, *cases, "--budget=800")
     return path
 
 
@@ -47,13 +46,14 @@ def variants():
     listed = json.loads(emulate("qtune", "info", "--json"))["variants"]
     names = {v["name"] for v in listed if v["features"] and FORMATS & set(v["formats"])}
     assert {name.split("/")[0] for name in names} >= {"standard", "gemv", "grid-gemv"}
-    return names
+    return {name for name in names if not name.startswith("precise/")}  # those race only with BLAS
 
 
 def test_every_vector_variant_was_verified_and_timed(database, variants):
     assert query(database, "SELECT candidate, failure FROM time WHERE failure NOT NULL") == []
     timed = query(database, "SELECT candidate FROM time WHERE seconds > 0")
     assert {name for (name,) in timed} >= variants
+    assert {name.split("/")[0] for (name,) in timed} >= {"attention-stream", "attention-tiles"}
 
 
 def test_each_variant_is_dispatched_when_its_rows_win(database, variants):
