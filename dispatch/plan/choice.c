@@ -154,7 +154,8 @@ double qt_proven_ratio(const struct qt_question *q, const struct qt_race *race,
     double second = race->busy ? 1 : fmin(1, first * (1 + MARGIN_WITHOUT_SECOND));
     if (challenger->second_seconds && incumbent->second_seconds)
         second = challenger->second_seconds / incumbent->second_seconds;
-    if (race->implausible || is_vetoed(q, race))
+    if (race->implausible || is_vetoed(q, race) || qt_is_of_another_host(challenger) ||
+        qt_is_of_another_host(incumbent))
         second = 1;
     return fmax(first, second) * (1 + margin_needed(q, race, challenger, incumbent));
 }

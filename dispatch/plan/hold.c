@@ -52,7 +52,7 @@ static double cost(const struct qt_question *q, const struct phases *phases, boo
     for (const struct phase *at = phases->at; at < phases->at + phases->count; at++) {
         const struct qt_time *best =
             qt_time_as_run(q, at->race, qt_winner(q, at->race, forced, at->race->n));
-        if (!best)
+        if (!best || qt_is_of_another_host(best))
             return 0;
         const struct qt_time *other =
             rival ? qt_time_as_run(rival, at->race, qt_winner(rival, at->race, forced, at->race->n))
@@ -90,6 +90,25 @@ static bool is_on_amx_in_host(const struct qt_question *q) {
            operation->ggml_has_amx_for(&q->shape);
 }
 
+// The hold that stays until a race has beaten it.
+static enum qt_hold incumbent_hold(struct qt_question q, uint32_t holds) {
+    q.hold = untuned_hold(&q, holds);
+    // A tensor that no variant would ever read keeps ggml's repacking. So does one that ggml
+    // multiplies with AMX: only a race can tell whether qtune is faster.
+    const bool is_read = qt_untuned_variant(&q, false, true, 1) ||
+                         qt_untuned_variant(&q, false, true, QT_PROMPT_TOKENS);
+    return holds >> QT_HOLD_HOST & 1 && (!is_read || is_on_amx_in_host(&q)) ? QT_HOLD_HOST : q.hold;
+}
+
+enum qt_hold qt_incumbent_hold(const struct qt_races *races, const struct qt_shape *shape) {
+    if (!qt_has_weights(shape->operation))
+        return QT_HOLD_NATIVE;
+    struct qt_question q = {.races = races, .shape = *shape};
+    for (enum qt_hold hold = 0; hold < QT_HOLD_COUNT; hold++)
+        q.handoffs[hold] = qt_handoff_of(shape->operation, hold);
+    return incumbent_hold(q, possible_holds(q, false, UINT32_MAX));
+}
+
 static double pack_saving(const struct qt_question *q, const struct qt_hold_choice *choice) {
     const double native = choice->seconds[QT_HOLD_NATIVE], host = choice->seconds[QT_HOLD_HOST];
     const double unpacked = native && host ? fmin(native, host) : native + host;
@@ -110,14 +129,7 @@ struct qt_hold_choice qt_choose_hold(const struct qt_question *question, uint32_
     const uint32_t holds = forced ? forced_holds : possible_holds(q, false, fitting);
 
     q.hold = untuned_hold(&q, holds);
-    struct qt_hold_choice choice = {q.hold, .basis = QT_BASIS_DEFAULT};
-    // A tensor that no variant would ever read keeps ggml's repacking.
-    if (holds >> QT_HOLD_HOST & 1 && !qt_untuned_variant(&q, false, true, 1) &&
-        !qt_untuned_variant(&q, false, true, QT_PROMPT_TOKENS))
-        choice.hold = QT_HOLD_HOST;
-    // So does one that ggml multiplies with AMX: only a race can tell whether qtune is faster.
-    if (holds >> QT_HOLD_HOST & 1 && is_on_amx_in_host(&q))
-        choice.hold = QT_HOLD_HOST;
+    struct qt_hold_choice choice = {incumbent_hold(q, holds), .basis = QT_BASIS_DEFAULT};
 
     const struct phases phases = find_phases(&q, forced);
     static const enum qt_hold by_memory[] = {QT_HOLD_HOST, QT_HOLD_NATIVE, QT_HOLD_PACKED,

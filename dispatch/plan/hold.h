@@ -14,3 +14,6 @@ struct qt_hold_choice {
 
 // `fitting` has a bit for each hold whose pack the budget allows. The question's hold is ignored.
 struct qt_hold_choice qt_choose_hold(const struct qt_question *question, uint32_t fitting);
+
+// The hold that the others must beat, where nothing is forced and every pack fits.
+enum qt_hold qt_incumbent_hold(const struct qt_races *races, const struct qt_shape *shape);

@@ -54,7 +54,8 @@ void qt_add_finding(struct qt_found_table *table, const struct qt_db_finding *fi
         if (!operation->parameters ||
             strcmp(finding->subject, subject_of(operation, threads).text) != 0)
             continue;
-        struct qt_found found = {.operation = operation, .threads = (int)threads};
+        struct qt_found found = {
+            .operation = operation, .threads = (int)threads, .measured_at = finding->measured_at};
         snprintf(found.revision, sizeof found.revision, "%s", finding->revision);
         for (int i = 0; operation->parameters[i].name; i++) {
             const int64_t value = qt_figure(finding, operation->parameters[i].name);

@@ -14,6 +14,7 @@ struct qt_found {
     int threads;
     struct qt_parameters parameters;
     char revision[64];
+    int64_t measured_at; // 0 until it has been stored and loaded
 };
 
 struct qt_found_table {

@@ -24,9 +24,10 @@ struct track {
 };
 
 struct qt_routes {
-    int count;
-    struct track
-        tracks[]; // one for each measured thread count, rising; then one for all far counts
+    int count, measured;
+    // One for each measured thread count, rising; then one for all far counts; and last one for
+    // the machine's likeliest count, if that has to borrow.
+    struct track tracks[];
 };
 
 static bool is_same_choice(const struct qt_choice *a, const struct qt_choice *b) {
@@ -93,34 +94,40 @@ static int next_threads(const struct qt_neighbours *measured, int threads) {
     return next;
 }
 
-static struct qt_routes *new_routes(const struct qt_neighbours *measured) {
+static struct qt_routes *new_routes(const struct qt_neighbours *measured, int likeliest) {
     int count = 0;
-    for (int threads = 0; (threads = next_threads(measured, threads));)
-        count++;
-    struct qt_routes *routes = calloc(1, sizeof *routes + (count + 1) * sizeof(struct track));
+    bool borrows = false;
+    for (int threads = 0; (threads = next_threads(measured, threads)); count++)
+        borrows |= qt_are_near_threads(threads, likeliest);
+    borrows &= next_threads(measured, likeliest - 1) != likeliest;
+    struct qt_routes *routes = calloc(1, sizeof *routes + (count + 2) * sizeof(struct track));
     if (!routes)
         return NULL;
-    routes->count = count + 1;
+    routes->measured = count;
+    routes->count = count + 1 + borrows;
+    routes->tracks[count + 1].threads = likeliest;
     for (int i = 0, threads = 0; i <= count; i++)
         routes->tracks[i].threads = threads = i < count ? next_threads(measured, threads) : 1;
     return routes;
 }
 
-// The nearest measured one by ratio, if there is any.
-static const struct track *nearest_track(const struct qt_routes *routes, int64_t threads) {
-    const struct track *track = routes->tracks, *last = track + QT_MAX(routes->count - 2, 0);
-    while (track < last && threads * threads > (int64_t)track[0].threads * track[1].threads)
+// The count's own, or else the nearest measured one by ratio if that is near, or else the far one.
+static const struct track *track_for(const struct qt_routes *routes, int64_t threads) {
+    const struct track *track = routes->tracks, *far = track + routes->measured;
+    if (routes->count > routes->measured + 1 && far[1].threads == threads)
+        return &far[1];
+    while (track + 1 < far && threads * threads > (int64_t)track[0].threads * track[1].threads)
         track++;
-    return track;
+    return qt_are_near_threads(track->threads, threads) ? track : far;
 }
 
 static bool find_routes(struct qt_plan *plan, struct qt_question q) {
+    const int neighbours = q.neighbours.count;
     for (int i = 0; i < plan->routes->count; i++) {
         struct route *routes = plan->routes->tracks[i].routes;
         q.threads = plan->routes->tracks[i].threads;
         q.hold = plan->hold;
-        if (i == plan->routes->count - 1)
-            q.neighbours.count = 0;
+        q.neighbours.count = i == plan->routes->measured ? 0 : neighbours;
         if (!find_route(&routes[true], &q))
             return false;
         for (int step = 0; step < routes[true].count; step++) {
@@ -138,8 +145,6 @@ static bool fill_in(struct qt_plan *plan, struct qt_question q, uint32_t fitting
     const struct qt_operation *operation = q.shape.operation;
     for (enum qt_hold hold = 0; hold < QT_HOLD_COUNT; hold++)
         q.handoffs[hold] = qt_handoff_of(operation, hold);
-    if (!q.threads)
-        q.threads = nearest_track(plan->routes, q.races->threads)->threads;
     if (!qt_has_weights(operation)) {
         plan->basis = qt_choose(&q, 1).basis;
         return find_routes(plan, q);
@@ -166,10 +171,11 @@ struct qt_plan *qt_plan_new(const struct qt_races *races, const struct qt_series
     struct qt_question q = {.races = races,
                             .shape = *shape,
                             .vetoed_until = qt_vetoed_until(races, shape),
-                            .threads = threads};
+                            .threads = threads ? threads : races->threads};
     struct qt_plan *plan = calloc(1, sizeof *plan);
     const bool ok = plan && qt_find_neighbours(index, shape, &q.neighbours) &&
-                    (plan->routes = new_routes(&q.neighbours)) && fill_in(plan, q, fitting);
+                    (plan->routes = new_routes(&q.neighbours, races->threads)) &&
+                    fill_in(plan, q, fitting);
     free(q.neighbours.at);
     if (!ok) {
         qt_plan_free(plan);
@@ -192,9 +198,7 @@ void qt_plan_free(struct qt_plan *plan) {
 
 static const struct step *step_at(const struct qt_plan *plan, bool has_pack, int64_t n,
                                   int threads) {
-    const struct track *track = nearest_track(plan->routes, threads);
-    if (!qt_are_near_threads(track->threads, threads))
-        track = &plan->routes->tracks[plan->routes->count - 1];
+    const struct track *track = track_for(plan->routes, threads);
     const struct route *route = &track->routes[has_pack || !plan->pack_bytes];
     int first = 0;
     for (int last = route->count - 1; first < last;) {

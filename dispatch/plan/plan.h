@@ -19,7 +19,7 @@ struct qt_plan {
 };
 
 // Decides the hold for `threads` threads, among the `fitting` ones. A count of 0 stands for the
-// measured one that is nearest to the machine's likeliest. NULL only without memory.
+// machine's likeliest. NULL only without memory.
 struct qt_plan *qt_plan_new(const struct qt_races *races, const struct qt_series_index *index,
                             const struct qt_shape *shape, int threads, uint32_t fitting);
 void qt_plan_free(struct qt_plan *plan); // takes NULL

@@ -24,6 +24,11 @@ struct qt_time {
     bool usable; // the settings and the host allow it, and it has not failed for this format
 };
 
+// Builds of ggml differ severalfold in speed, so such a time says nothing about this host.
+static inline bool qt_is_of_another_host(const struct qt_time *time) {
+    return time->stale && time->candidate->is_handoff;
+}
+
 // What the usable variants of a race have between them.
 struct qt_coverage {
     uint32_t holds; // a bit for each

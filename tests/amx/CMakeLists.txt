@@ -3,14 +3,23 @@ set_tests_properties(amx_variants_can_fail PROPERTIES
   ENVIRONMENT AMX_MODEL=wrong PASS_REGULAR_EXPRESSION "amx/[^\n]* on Q8_0.*row 0 of column 0")
 
 # Each suite is built twice: on the model, and with the real instructions for a CPU that has them.
+# A sandbox may list AMX and still withhold the tiles, so Linux is asked for them.
 file(STRINGS /proc/cpuinfo cpu_flags REGEX ^flags LIMIT_COUNT 1)
+include(CheckCSourceRuns)
+unset(QTUNE_AMX_IS_GRANTED CACHE)
+check_c_source_runs([[
+#include <sys/syscall.h>
+long syscall(long number, ...);
+enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+int main(void) { return syscall(SYS_arch_prctl, (long)REQUEST_PERMISSION, (long)TILE_DATA) != 0; }
+]] QTUNE_AMX_IS_GRANTED)
 foreach(suite instructions process)
   modelled_suite(amx_${suite} test_${suite}.c)
   target_include_directories(test_modelled_amx_${suite} BEFORE PRIVATE ../x86_model/include)
   add_test(NAME amx_${suite} COMMAND test_modelled_amx_${suite})
   add_executable(test_amx_${suite} test_${suite}.c)
   target_link_libraries(test_amx_${suite} PRIVATE kernel_harness)
-  if(cpu_flags MATCHES amx_int8)
+  if(cpu_flags MATCHES amx_int8 AND QTUNE_AMX_IS_GRANTED)
     add_test(NAME amx_real_${suite} COMMAND test_amx_${suite})
   endif()
 endforeach()

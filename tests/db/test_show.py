@@ -1,6 +1,7 @@
 """`qtune show` on rows whose winners, margins and speeds can be worked out by hand."""
 
 import math
+import os
 import re
 import shutil
 import subprocess
@@ -35,6 +36,15 @@ MICROSECONDS = {
     8: {PACKED: 400, STANDARD: 600, HOST: 1000},
     512: {PACKED: 10000, STANDARD: 12500, HOST: 30000},
 }
+
+
+@pytest.fixture(autouse=True)
+def on_one_cpu():
+    """Holds are chosen for the usable CPUs, and most of these rows are for one thread."""
+    usable = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(usable)})
+    yield
+    os.sched_setaffinity(0, usable)
 
 
 def races(threads=1, **changes):

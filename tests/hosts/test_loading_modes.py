@@ -104,7 +104,8 @@ def test_one_copy(run, model, preloaded, pack_file, stock_peak, expected, mode, 
 @pytest.mark.parametrize("mebibytes", [0, 1, 2])
 def test_ggml_repacks_what_the_budget_refuses(native_programs, make_model, hooked, mebibytes):
     """The packs take 1.4 MiB, and the server makes trial loads for --fit first."""
-    model = make_model(["Q4_0"], layers=4, vocabulary=1024)
+    # ggml repacks this format, but has no AMX kernel for it, which would keep it from qtune.
+    model = make_model(["IQ4_NL"], layers=4, vocabulary=1024)
     hooked.variables |= {"QTUNE_PACK_MB": str(mebibytes), "QTUNE_VARIANT": ""}
     with serving(hooked, native_programs, model, "--fit", "on") as server:
         server.complete(PROMPT, n_predict=1)

@@ -16,7 +16,8 @@ from launch import BUILD, PACKED, QTUNE, Launch, status_of, trust
 from server import serving
 
 HOOK = BUILD / "libqtune-ggml.so"
-ONE_SHAPE = {"formats": ["Q4_K"], "vocabulary": 256, "feed_forward": 256, "kv_heads": 4}
+# ggml has no AMX kernel for this format, which would keep it from qtune.
+ONE_SHAPE = {"formats": ["IQ4_NL"], "vocabulary": 256, "feed_forward": 256, "kv_heads": 4}
 
 
 @pytest.fixture

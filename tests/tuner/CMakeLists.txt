@@ -14,7 +14,7 @@ endif()
 
 add_executable(qtune_simulated ${PROJECT_SOURCE_DIR}/tuner/main.c simulated.c)
 target_link_options(qtune_simulated PRIVATE LINKER:--wrap=clock_gettime,--wrap=qt_worker_ask
-                    LINKER:--wrap=qt_find_llama_bench,--wrap=qt_run_llama_bench)
+                    LINKER:--wrap=qt_find_llama_bench,--wrap=qt_run_llama_bench,--wrap=qt_harness_open)
 file(CREATE_LINK ../../libqtune-ggml.so ${CMAKE_CURRENT_BINARY_DIR}/libqtune-ggml.so SYMBOLIC)
 add_executable(qtune_with_faults ${PROJECT_SOURCE_DIR}/tuner/main.c faulty.c)
 target_link_options(qtune_with_faults PRIVATE LINKER:--wrap=qt_matmul_drive)

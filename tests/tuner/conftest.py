@@ -85,7 +85,10 @@ def qtune(tmp_path):
 
 @pytest.fixture
 def simulated(tmp_path):
-    return Qtune(BUILD / "tests/tuner/qtune_simulated", tmp_path)
+    """Holds are chosen for the machine's thread count, so that must not be left to chance."""
+    program = Qtune(BUILD / "tests/tuner/qtune_simulated", tmp_path)
+    program.environment["HWLOC_SYNTHETIC"] = "l3:1 core:2 pu:1"
+    return program
 
 
 @pytest.fixture

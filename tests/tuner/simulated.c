@@ -9,6 +9,9 @@
 // SIM_LUCKY      the candidate that beats all others in the first race of a case, and only there
 // SIM_MODEL      there is a llama-bench, in which the tuned plan has this times the untuned speed;
 //                with 0 it fails
+// SIM_CRASH      that llama-bench crashes with the tuned plan, from this run of it on
+// SIM_FREEZE     the same, but it never ends
+// SIM_HOST_AMX   the host multiplies with AMX
 // SIM_PROGRAM    a real llama-bench, whose first times of each way stand for all
 // SIM_HANGS      the variant that never answers
 // SIM_INTERRUPT  the simulated second at which Ctrl-C is pressed
@@ -16,6 +19,7 @@
 #include "tuner/tune/llama_bench.h"
 #include "variants/random/random.h"
 
+#include <math.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -139,6 +143,15 @@ enum qt_answer __wrap_qt_worker_ask(struct qt_worker *worker, const struct qt_re
     return in_time ? QT_ANSWERED : QT_UNANSWERED;
 }
 
+__typeof__(qt_harness_open) __real_qt_harness_open;
+
+struct qt_harness *__wrap_qt_harness_open(const struct qt_options *options) {
+    struct qt_harness *harness = __real_qt_harness_open(options);
+    if (harness && harness->host >= 0)
+        harness->peers[harness->host].as_host.uses_amx = getenv("SIM_HOST_AMX");
+    return harness;
+}
+
 bool __wrap_qt_find_llama_bench(const struct qt_ggml_place *place, struct qt_llama_bench *bench) {
     (void)place;
     snprintf(bench->program, sizeof bench->program, "%s", getenv("SIM_PROGRAM") ?: "");
@@ -165,7 +178,14 @@ enum qt_outcome __wrap_qt_run_llama_bench(const struct qt_llama_bench *bench,
         times->busy = false;
         return QT_OUTCOME_DONE;
     }
-    if (!number_in("SIM_MODEL", 0)) {
+    static int tuned_runs;
+    tuned_runs += setup->way == QT_TUNED;
+    if (setup->way == QT_TUNED && tuned_runs >= number_in("SIM_FREEZE", INFINITY)) {
+        now = deadline;
+        return QT_OUTCOME_OUT_OF_TIME;
+    }
+    if (!number_in("SIM_MODEL", 0) ||
+        (setup->way == QT_TUNED && tuned_runs >= number_in("SIM_CRASH", INFINITY))) {
         qt_fail(error, "it fails");
         return QT_OUTCOME_ERROR;
     }

@@ -7,18 +7,14 @@ import shlex
 import pytest
 from random_model import Shape
 
-TWO_CORES = {"HWLOC_SYNTHETIC": "l3:1 core:2 pu:1"}
-
 
 @pytest.fixture
 def model(hollow_model):
-    return hollow_model(Shape(layers=2), name="<b>.gguf")
+    return hollow_model(Shape(layers=2, vocabulary=1024), name="<b>.gguf")
 
 
 @pytest.fixture
 def tune(simulated, model, ggml):
-    simulated.environment |= TWO_CORES
-
     def run(*arguments, SIM_MODEL=1.1, **variables):
         return simulated.json("--model", model, ggml, *arguments, SIM_MODEL=SIM_MODEL, **variables)
 
@@ -64,6 +60,76 @@ def test_a_plan_that_loses_is_not_used_until_it_is_raced_again(simulated, tune, 
     assert "lost to the defaults, and is not used" in text and ", vetoed" in text
     tune("--force", **host)
     assert variants() == {("host", "handoff/host")}
+
+
+@pytest.fixture
+def holds(simulated, model, ggml):
+    def show(*arguments, **variables):
+        plans = simulated.json("show", "--model", model, ggml, *arguments, **variables)["plans"]
+        return {(plan["hold"], span["variant"]) for plan in plans for span in plan["ranges"]}
+
+    return show
+
+
+@pytest.mark.parametrize("fault", ["SIM_CRASH", "SIM_FREEZE"])
+@pytest.mark.parametrize("run", [1, 2, 7], ids=["probe", "empty", "deep"])
+def test_a_plan_that_crashes_or_hangs_is_not_used(simulated, tune, holds, ggml, fault, run):
+    defaults = holds()
+    verdict = tune(SIM_FASTEST="handoff/host", **{fault: run})["verdict"]
+    assert verdict["lost"] and verdict["failed"] and holds() == defaults
+    assert "crashed or hung" in simulated.run("show", ggml).splitlines()[0]
+
+
+def test_a_verdict_does_not_outlive_its_plan(simulated, tune, ggml):
+    def is_stale():
+        [verdict] = simulated.json("show", ggml)["verdicts"]
+        return verdict["stale"]
+
+    assert tune(SIM_MODEL=0.9)["verdict"]["lost"]
+    simulated.run("--format=q8_0", "--shape=64x256", "--batch=1", ggml)
+    assert not is_stale()
+    simulated.run("--format=q4_k", "--shape=64x256", "--batch=1", ggml)
+    assert is_stale() and ": stale, as" in simulated.run("show", ggml).splitlines()[0]
+    tune("--force", "--kernels-only")
+    result = tune()
+    assert not (result["measured"] or result["verdict"]["lost"] or is_stale())
+    simulated.sql("UPDATE finding SET measured_at = measured_at + 1e9 WHERE kind = 'parameters'")
+    assert is_stale() == bool(simulated.sql("SELECT 1 FROM finding WHERE kind = 'parameters'"))
+
+
+def test_a_tuning_on_few_threads_speaks_only_for_those(
+    simulated, qtune_run, tune, holds, model, ggml
+):
+    simulated.environment |= {"HWLOC_SYNTHETIC": "l3:1 core:64 pu:1"}
+    defaults, few = holds(), holds("--threads=1")
+    tune("--threads=1", SIM_FASTEST="handoff/host")
+    assert holds() == defaults and holds("--threads=1") != few
+    assert qtune_run("llama-server", "-m", model) == ""
+    assert qtune_run("llama-server", "-m", model, "-t", 1) == "-ub 1024 -fa off"
+
+    usual = tune()["verdict"]
+    tune("--threads=1", "--force")
+    assert usual in simulated.json("show", ggml)["verdicts"]
+    assert qtune_run("llama-server", "-m", model) == "-t 64 -tb 64 -ub 1024 -fa off"
+
+
+@pytest.mark.parametrize("fastest", ["handoff/host", "handoff/vecdot"])
+def test_times_of_another_ggml_move_nothing(simulated, tune, holds, fastest):
+    def handoffs(choices):
+        return {choice for choice in choices if choice[1].startswith("handoff/")}
+
+    defaults = handoffs(holds())
+    tune("--kernels-only", SIM_FASTEST=fastest)
+    assert handoffs(holds()) - defaults
+    simulated.sql("UPDATE time SET revision = ? WHERE candidate LIKE 'handoff/%'", "0" * 16)
+    assert handoffs(holds()) <= defaults
+
+
+def test_a_host_on_amx_is_the_one_to_beat_twice(simulated, tune, holds):
+    assert holds(SIM_HOST_AMX=1) == {("host", "handoff/host")}
+    tune("--kernels-only", SIM_HOST_AMX=1)
+    assert simulated.distinct("second_seconds > 0", "variant = 'handoff/host'") == {1}
+    assert "host" not in {hold for hold, _ in holds(SIM_HOST_AMX=1)}
 
 
 def test_a_busy_machine_gives_no_verdict_and_is_measured_again(tune):
@@ -121,7 +187,12 @@ def test_settings_are_found_and_applied_unless_the_user_gives_them(
     )
     assert qtune_run("llama-server", "-m", model, "-tb", 1, "--embeddings") == "-t 2 -fa off"
     assert qtune_run("llama-bench", "-m", model) == "-t 2 -ub 1024 -fa 0"
+    for offload in ["-ngl", 99], ["--n-gpu-layers", "all"], ["-dev", "CUDA0"], ["--rpc", "a:1"]:
+        assert qtune_run("llama-server", "-m", model, *offload) == "-t 2 -tb 4"
+    assert qtune_run("llama-server", "-m", model, LLAMA_ARG_N_GPU_LAYERS=9) == "-t 2 -tb 4"
+    assert qtune_run("llama-server", "-m", model, "-ngl", 0, "-dev", "none") == all_flags
     for command, why in [
+        (["llama-simple", "-m", model, "Hello"], "needs a llama.cpp program"),
         (["whisper-cli", "-m", model], "needs a llama.cpp program"),
         (["llama-server", "-m", "absent.gguf"], "absent.gguf"),
     ]:

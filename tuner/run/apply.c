@@ -7,6 +7,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+// Those that take the flags. Another may refuse them, or take them for its prompt.
+static const char *const programs[] = {"llama-server",
+                                       "llama-cli",
+                                       "llama-completion",
+                                       "llama-mtmd-cli",
+                                       "llama-bench",
+                                       "llama-batched-bench",
+                                       "llama-batched",
+                                       "llama-parallel",
+                                       "llama-perplexity",
+                                       "llama-imatrix",
+                                       "llama-embedding",
+                                       "llama-speculative",
+                                       "llama-speculative-simple",
+                                       "llama-lookup"};
+
 // A setting is left alone if the user gives it, or something that it could break or override: a
 // quantized V needs flash attention, and an embedding or an image must fit one micro-batch.
 static const char *const users_own[QT_QUANTIZED_CACHE] = {
@@ -40,8 +56,35 @@ static const char *given(char **command, const char *names) {
     return of_flag ? of_flag : of_variable;
 }
 
-// The file is the one that the hook will read.
-static bool find_verdict(const char *path, const struct qt_settings *settings,
+static bool takes_flags(const char *program) {
+    for (size_t i = 0; i < QT_COUNT(programs); i++)
+        if (!strcmp(program, programs[i]))
+            return true;
+    return false;
+}
+
+// Whether the command asks for other devices, on which nothing was measured.
+static bool offloads(char **command) {
+    static const struct {
+        const char *names, *for_none;
+    } ways[] = {
+        {"-ngl --n-gpu-layers --gpu-layers LLAMA_ARG_N_GPU_LAYERS", "0"},
+        {"-ngld --n-gpu-layers-draft --gpu-layers-draft LLAMA_ARG_N_GPU_LAYERS_DRAFT", "0"},
+        {"-dev --device LLAMA_ARG_DEVICE", "none"},
+        {"-devd --device-draft", "none"},
+        {"-rpc --rpc LLAMA_ARG_RPC", ""},
+    };
+    for (size_t i = 0; i < QT_COUNT(ways); i++) {
+        const char *value = given(command, ways[i].names);
+        if (value && strcmp(value, ways[i].for_none) != 0)
+            return true;
+    }
+    return false;
+}
+
+// The file is the one that the hook will read. The verdict is that on the user's `threads`, which
+// may be NULL, or else the usual one.
+static bool find_verdict(const char *path, const char *threads, const struct qt_settings *settings,
                          struct qt_model_verdict *verdict) {
     struct qt_model model;
     struct qt_model_error model_error;
@@ -52,12 +95,15 @@ static bool find_verdict(const char *path, const struct qt_settings *settings,
     struct qt_machine machine;
     struct qt_db *db = NULL;
     struct qt_model_verdicts found = {0};
-    const bool ok = qt_this_machine(&machine, &(struct qt_error){""}) &&
-                    qt_db_open(qt_planner_status(planner)->path, QT_DB_PEEK, &db) &&
-                    qt_read_verdicts(db, &model, &machine, &found) && found.count &&
-                    *qt_verdict_flags(found.at).text;
+    const struct qt_model_verdict *best = NULL;
+    if (qt_this_machine(&machine, &(struct qt_error){""}) &&
+        qt_db_open(qt_planner_status(planner)->path, QT_DB_PEEK, &db) &&
+        qt_read_verdicts(db, &model, &machine, &found))
+        best = qt_verdict_on(&found, threads ? (int)strtol(threads, NULL, 10) : -1)
+                   ?: qt_verdict_on(&found, machine.thread_counts[0].threads);
+    const bool ok = best && *qt_verdict_flags(best).text;
     if (ok)
-        *verdict = *found.at;
+        *verdict = *best;
     else
         qt_note("--apply: no settings are stored for %s on these CPUs; `qtune --model` finds them",
                 path);
@@ -73,14 +119,15 @@ char **qt_apply_settings(char **command) {
     static char **longer;
     const char *slash = strrchr(command[0], '/'), *program = slash ? slash + 1 : command[0];
     const char *model = given(command, "-m --model LLAMA_ARG_MODEL");
-    if (strncmp(program, "llama", strlen("llama")) != 0 || !model) {
-        qt_note("--apply needs a llama.cpp program with -m FILE; nothing is applied");
+    if (!takes_flags(program) || !model) {
+        qt_note("--apply needs a llama.cpp program such as llama-server, with -m FILE; nothing is "
+                "applied");
         return command;
     }
     struct qt_settings settings;
     struct qt_model_verdict verdict = {0};
     qt_settings_read(&settings, &(struct qt_error){""});
-    if (!find_verdict(model, &settings, &verdict))
+    if (!find_verdict(model, given(command, "-t --threads LLAMA_ARG_THREADS"), &settings, &verdict))
         return command;
 
     size_t count = 0;
@@ -90,6 +137,8 @@ char **qt_apply_settings(char **command) {
         qt_need(reallocarray((void *)longer, count + 2 * QT_COUNT(values) + 1, sizeof *longer));
     memcpy((void *)longer, (void *)command, count * sizeof *longer);
     const bool is_bench = !strcmp(program, "llama-bench");
+    if (offloads(command))
+        verdict.settings[QT_MICRO_BATCH].value = verdict.settings[QT_FLASH_ATTENTION].value = 0;
     for (enum qt_setting i = 0; i < QT_QUANTIZED_CACHE; i++) {
         if (given(command, users_own[i]) || (is_bench && i == QT_BATCH_THREADS) ||
             (i == QT_MICRO_BATCH && !strcmp(program, "llama-embedding")))

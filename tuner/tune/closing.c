@@ -94,6 +94,8 @@ static void compare_ways(struct qt_closing *c, enum qt_context context, double s
     while (has_lost(c, &contest) && qt_run_round(&contest))
         continue;
     c->verdict.lost |= has_lost(c, &contest);
+    c->venue.tuned_fails |= qt_fails_alone(&contest.at[QT_TUNED], &contest.at[QT_UNTUNED]) &&
+                            contest.at[QT_STOCK].outcome == QT_OUTCOME_DONE;
 
     struct qt_model_speed speed = {{contest.load.tokens[0], contest.load.tokens[1]},
                                    contest.load.depth,
@@ -144,7 +146,10 @@ static void settle(struct qt_closing *c, const struct qt_contest *contest, enum 
     }
 }
 
+// A count that has not met the machine's likeliest is no advice.
 static void find_threads(struct qt_closing *c, double share) {
+    if (c->verdict.on_other_threads)
+        return;
     if (c->thread_count == 1) {
         c->verdict.settings[QT_THREADS].value = c->verdict.settings[QT_BATCH_THREADS].value =
             c->threads[0];
@@ -214,6 +219,9 @@ bool qt_closing_prepare(struct qt_closing *c, const char *model) {
     snprintf(c->verdict.model, sizeof c->verdict.model, "%s", name ? name + 1 : model);
     qt_make_printable(c->verdict.model);
     qt_verdict_revision(qt_planner_races(c->db->before), c->verdict.revision);
+    for (const struct qt_target *at = c->targets->at; at < c->targets->at + c->targets->all_count;
+         at++)
+        c->verdict.formats |= qt_format_bit(&at->shape);
     c->depth = c->depth ?: USUAL_DEPTH;
     for (int i = 0; i < c->targets->model.attention_count; i++)
         if (c->targets->model.attention[i].context)
@@ -226,14 +234,17 @@ bool qt_closing_prepare(struct qt_closing *c, const char *model) {
 void qt_closing_recall(struct qt_closing *c) {
     struct qt_model_verdicts stored;
     qt_read_verdicts(c->db->db, &c->targets->model, &c->db->harness->machine, &stored);
-    if (stored.count && !strcmp(stored.at->revision, c->verdict.revision)) {
-        c->verdict.lost = stored.at->lost; // its vetoes stand
-        c->has_verdict = stored.at->threads == c->threads[0] &&
-                         stored.at->speeds[QT_DEEP_CONTEXT].rounds &&
-                         stored.at->settings[QT_FLASH_ATTENTION].value;
+    const struct qt_model_verdict *last = qt_verdict_on(&stored, c->threads[0]);
+    struct qt_planner *planner = qt_harness_planner(c->db->harness, true);
+    if (last && !qt_verdict_is_stale(last, qt_planner_races(planner))) {
+        c->verdict.lost = last->lost; // its vetoes stand
+        c->verdict.failed = last->failed;
+        c->has_verdict =
+            last->speeds[QT_DEEP_CONTEXT].rounds && last->settings[QT_FLASH_ATTENTION].value;
+        if (c->has_verdict)
+            c->verdict = *last;
     }
-    if (c->has_verdict)
-        c->verdict = *stored.at;
+    qt_planner_free(planner);
     free(stored.at);
 }
 
@@ -251,27 +262,33 @@ static bool store_vetoes(struct qt_closing *c) {
 
 static bool store_verdict(struct qt_closing *c) {
     const struct qt_label subject =
-        qt_verdict_subject(&c->targets->model, &c->db->harness->machine);
+        qt_verdict_subject(&c->targets->model, &c->db->harness->machine, c->threads[0]);
     struct qt_db_finding finding = qt_verdict_finding(&c->verdict, subject.text);
-    return qt_store_finding(c->db, &finding);
+    const bool ok = qt_store_finding(c->db, &finding);
+    c->verdict.measured_at = finding.measured_at;
+    return ok;
 }
 
 enum qt_outcome qt_closing_measure(struct qt_closing *c) {
     c->verdict.threads = c->threads[0];
+    c->verdict.on_other_threads = c->threads[0] != c->db->harness->machine.thread_counts[0].threads;
     if (qt_probe_model(&c->venue, usual_setup(c)))
         compare_ways(c, QT_EMPTY_CONTEXT, 0.35);
-    c->has_verdict = c->verdict.speeds[QT_EMPTY_CONTEXT].rounds;
+    c->has_verdict = c->verdict.speeds[QT_EMPTY_CONTEXT].rounds || c->venue.tuned_fails;
     if (!c->has_verdict) {
         qt_fail(&c->why_none, "%s",
                 *c->venue.error.text ? c->venue.error.text : "it needs a larger --budget");
         return c->venue.outcome;
     }
-    compare_ways(c, QT_DEEP_CONTEXT, 0.4);
+    if (!c->venue.tuned_fails)
+        compare_ways(c, QT_DEEP_CONTEXT, 0.4);
+    c->verdict.failed |= c->venue.tuned_fails;
+    c->verdict.lost |= c->venue.tuned_fails;
     c->verdict.busy = !c->verdict.lost && qt_venue_is_busy(&c->venue);
     // The veto comes first, so that the settings are those for the plan that will run.
     if (c->verdict.lost && !store_vetoes(c))
         return QT_OUTCOME_ERROR;
-    if (!c->verdict.busy) {
+    if (!c->verdict.busy && !c->venue.tuned_fails) {
         find_threads(c, 0.4);
         find_attention(c, 0.6);
         find_micro_batch(c);

@@ -20,7 +20,7 @@ struct qt_closing {
 // Whether the model can be run here; if not, it sets `why_none`. Free `venue.bench.preload`.
 bool qt_closing_prepare(struct qt_closing *closing, const char *model);
 
-// Takes a stored verdict that is complete and not stale, if there is one. No race may be newer.
+// Takes a stored verdict that is complete and not stale, if there is one.
 void qt_closing_recall(struct qt_closing *closing);
 
 // Measures until the venue's deadline at the latest, and stores what it finds. A model that cannot

@@ -9,6 +9,8 @@ enum { LEAST_PROMPT = 32, LEAST_DEPTH = 256, LEAST_GENERATED = 4, MOST_GENERATED
 // The depth and the prompt after it, as a ratio; and what attention adds there, roughly.
 enum { DEPTH_PER_PROMPT_TOKEN = 8 };
 static const double SLOWDOWN_AT_DEPTH = 1.3;
+// A run that the deadline ends has hung if it had this many times as long as its rival needed.
+static const double PATIENCE = 3;
 
 // llama-bench warms up on the whole prompt and on one token. Older ones fill the depth twice.
 static double seconds_of_tokens(const struct qt_llama_times *times,
@@ -19,14 +21,16 @@ static double seconds_of_tokens(const struct qt_llama_times *times,
     return load->depth ? SLOWDOWN_AT_DEPTH * seconds : seconds;
 }
 
-static enum qt_outcome run(struct qt_venue *venue, const struct qt_llama_setup *setup,
+static enum qt_outcome run(struct qt_venue *venue, struct qt_contender *contender,
                            const struct qt_llama_load *load, double deadline,
                            struct qt_llama_times *times) {
     const double now = qt_now();
     qt_progress((now - venue->start) / (venue->deadline - venue->start), venue->deadline - now,
                 "the whole model");
     const enum qt_outcome outcome =
-        qt_run_llama_bench(&venue->bench, setup, load, deadline, times, &venue->error);
+        qt_run_llama_bench(&venue->bench, &contender->setup, load, deadline, times, &venue->error);
+    contender->outcome = outcome;
+    contender->elapsed = qt_now() - now;
     if (outcome == QT_OUTCOME_DONE) {
         venue->runs++;
         venue->busy_runs += times->busy;
@@ -36,14 +40,34 @@ static enum qt_outcome run(struct qt_venue *venue, const struct qt_llama_setup *
     return outcome;
 }
 
+bool qt_fails_alone(const struct qt_contender *own, const struct qt_contender *other) {
+    return other->elapsed && other->outcome == QT_OUTCOME_DONE &&
+           (own->outcome == QT_OUTCOME_ERROR ||
+            (own->outcome == QT_OUTCOME_OUT_OF_TIME && own->elapsed > PATIENCE * other->elapsed));
+}
+
+// Only the defaults can tell whether the plan is to blame.
+static void look_into_failure(struct qt_venue *venue, const struct qt_contender *tuned,
+                              const struct qt_llama_load *load) {
+    struct qt_contender untuned = {.setup = tuned->setup};
+    untuned.setup.way = QT_UNTUNED;
+    const double limit = tuned->outcome == QT_OUTCOME_ERROR ? INFINITY : tuned->elapsed / PATIENCE;
+    run(venue, &untuned, load, fmin(qt_now() + limit, venue->deadline), &venue->probes[QT_UNTUNED]);
+    venue->tuned_fails = qt_fails_alone(tuned, &untuned);
+}
+
 bool qt_probe_model(struct qt_venue *venue, struct qt_llama_setup setup) {
     const struct qt_llama_load load = {.tokens = {LEAST_GENERATED, LEAST_PROMPT}};
     // The least contest takes three such runs more.
     const double deadline = qt_now() + (venue->deadline - qt_now()) / 2;
     for (setup.way = QT_STOCK; setup.way <= QT_TUNED; setup.way += QT_TUNED) {
         struct qt_llama_times *probe = &venue->probes[setup.way];
-        if (run(venue, &setup, &load, deadline, probe) != QT_OUTCOME_DONE)
+        struct qt_contender contender = {.setup = setup};
+        if (run(venue, &contender, &load, deadline, probe) != QT_OUTCOME_DONE) {
+            if (setup.way == QT_TUNED && contender.outcome != QT_OUTCOME_INTERRUPTED)
+                look_into_failure(venue, &contender, &load);
             return false;
+        }
         probe->elapsed = fmax(probe->elapsed - seconds_of_tokens(probe, &load), 0);
     }
     venue->probes[QT_UNTUNED] = venue->probes[QT_TUNED];
@@ -89,8 +113,8 @@ bool qt_run_round(struct qt_contest *contest) {
         // Back and forth, so that a drift in the machine's speed favours no one.
         struct qt_contender *at = &contest->at[round % 2 ? contest->count - 1 - turn : turn];
         struct qt_llama_times times = {0};
-        at->out = at->out || run(venue, &at->setup, &contest->load, venue->deadline, &times) ==
-                                 QT_OUTCOME_ERROR;
+        at->out =
+            at->out || run(venue, at, &contest->load, venue->deadline, &times) == QT_OUTCOME_ERROR;
         if (venue->outcome != QT_OUTCOME_DONE)
             return false;
         for (int phase = 0; phase < QT_PHASE_COUNT; phase++)

@@ -13,6 +13,7 @@ struct qt_venue {
     int runs, busy_runs;
     enum qt_outcome outcome; // only the end of the time, or a signal, ends all contests
     struct qt_error error;   // of the last run that failed
+    bool tuned_fails;        // it has crashed or hung on a load that the other two ways ran
 };
 
 // Learns how long a run takes, from two short ones. False if either fails.
@@ -24,7 +25,9 @@ static inline bool qt_venue_is_busy(const struct qt_venue *venue) {
 
 struct qt_contender {
     struct qt_llama_setup setup;
-    bool out; // it has failed, or is no longer of interest
+    bool out;                // it has failed, or is no longer of interest
+    enum qt_outcome outcome; // of its last run
+    double elapsed;          // in that run; 0 before the first
     int rounds;
     double seconds[QT_MAX_ROUNDS][QT_PHASE_COUNT]; // for one token
 };
@@ -36,6 +39,9 @@ struct qt_contest {
     struct qt_llama_load load;
     double until; // no round starts that would end later, except the first
 };
+
+// Whether the first one's last run crashed, or hung, where the second one's ended well.
+bool qt_fails_alone(const struct qt_contender *own, const struct qt_contender *other);
 
 // Sets the load: a prompt and some generation, after a depth that is halved from `depth`, or with
 // an empty context the prompt itself, until about `rounds` fit. The least is 256 and 32 tokens.

@@ -28,7 +28,7 @@ static struct qt_result *default_in(const struct qt_harness *harness, const stru
     const struct qt_operation *operation = shape->operation;
     struct qt_result *handoff = timed(results, qt_handoff_of(operation, QT_HOLD_NATIVE));
     if (hold == QT_HOLD_HOST)
-        return NULL;
+        return timed(results, qt_handoff_of(operation, QT_HOLD_HOST));
     const struct qt_candidate *variant =
         operation->default_variant(shape, hold, n, harness->settings.allowed, handoff != NULL);
     return variant ? timed(results, variant) : handoff;
@@ -46,11 +46,8 @@ static void enter_if_it_wins(struct qt_result *challenger, struct qt_result *inc
 }
 
 static void find_contenders(const struct qt_harness *harness, const struct qt_shape *shape, int n,
-                            const struct qt_results *results) {
+                            enum qt_hold usual_hold, const struct qt_results *results) {
     const struct qt_operation *operation = shape->operation;
-    const enum qt_hold usual_hold = qt_has_weights(operation)
-                                        ? operation->default_hold(shape, harness->settings.allowed)
-                                        : QT_HOLD_NATIVE;
     struct qt_result *usual = default_in(harness, shape, n, results, usual_hold);
     for (enum qt_hold hold = 0; hold < QT_HOLD_COUNT; hold++) {
         struct qt_result *best = fastest_in(results, hold);
@@ -58,6 +55,8 @@ static void find_contenders(const struct qt_harness *harness, const struct qt_sh
         enter_if_it_wins(best, own_default);
         enter_if_it_wins(best, usual);
         enter_if_it_wins(own_default, usual);
+        if (hold == QT_HOLD_PACKED && best) // the file's blocks may be read beside the pack
+            enter_if_it_wins(fastest_in(results, QT_HOLD_NATIVE), own_default);
         for (struct qt_result *at = results->at; best && at < results->at + results->count; at++)
             at->kept |=
                 qt_runs_in_ggml(&at->subject) && at->seconds > QT_MOST_LIKELY_GAIN * best->seconds;
@@ -75,10 +74,10 @@ static void find_contenders(const struct qt_harness *harness, const struct qt_sh
         plain->kept = other->kept = plain->kept || other->kept;
 }
 
-enum qt_outcome qt_race_again(struct qt_harness *harness, const struct qt_shape *shape,
-                              const struct qt_trial *trial, struct qt_results *results, bool all,
-                              double allowance) {
-    find_contenders(harness, shape, trial->n, results);
+enum qt_outcome qt_race_again(struct qt_harness *harness, const struct qt_races *races,
+                              const struct qt_shape *shape, const struct qt_trial *trial,
+                              struct qt_results *results, bool all, double allowance) {
+    find_contenders(harness, shape, trial->n, qt_incumbent_hold(races, shape), results);
     struct qt_results second = {.patient = true};
     for (const struct qt_result *at = results->at; at < results->at + results->count; at++)
         if (at->seconds && (all || at->kept))

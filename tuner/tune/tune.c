@@ -121,8 +121,9 @@ static enum qt_outcome run_case(void *context, const struct qt_case *c, double a
         qt_harness_measure(t->harness, &trial, &results, FIRST_RACE_SHARE * allowance);
     const struct qt_race *before = qt_race_of(qt_planner_races(t->db.before), c);
     if (outcome == QT_OUTCOME_DONE)
-        outcome = qt_race_again(t->harness, &c->target->shape, &trial, &results,
-                                before && before->implausible, (1 - FIRST_RACE_SHARE) * allowance);
+        outcome = qt_race_again(t->harness, qt_planner_races(t->db.before), &c->target->shape,
+                                &trial, &results, before && before->implausible,
+                                (1 - FIRST_RACE_SHARE) * allowance);
     if (outcome == QT_OUTCOME_DONE && !qt_store_race(&t->db, c, &results))
         outcome = QT_OUTCOME_ERROR;
     free(results.at);

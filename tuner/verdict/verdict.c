@@ -12,7 +12,8 @@ static struct qt_label cpus_of(const struct qt_machine *machine) {
     return text;
 }
 
-struct qt_label qt_verdict_subject(const struct qt_model *model, const struct qt_machine *machine) {
+static struct qt_label usual_subject(const struct qt_model *model,
+                                     const struct qt_machine *machine) {
     uint64_t hash = qt_hash_text(QT_EMPTY_HASH, model->files[0].architecture);
     for (const struct qt_model_group *at = model->groups; at < model->groups + model->group_count;
          at++) {
@@ -24,6 +25,14 @@ struct qt_label qt_verdict_subject(const struct qt_model *model, const struct qt
     snprintf(strchr(subject.text, '\0'), sizeof subject.text - QT_ID_SIZE, "%.60s",
              cpus_of(machine).text);
     return subject;
+}
+
+struct qt_label qt_verdict_subject(const struct qt_model *model, const struct qt_machine *machine,
+                                   int threads) {
+    const struct qt_label usual = usual_subject(model, machine);
+    struct qt_label subject;
+    snprintf(subject.text, sizeof subject.text, "-t %d %.78s", threads, usual.text);
+    return threads == machine->thread_counts[0].threads ? usual : subject;
 }
 
 // Copies one number to the finding or from it.
@@ -49,6 +58,8 @@ static void copy_all(struct transfer transfer, struct qt_model_verdict *verdict)
     copy(transfer, &verdict->threads, "threads", "", "");
     copy(transfer, &verdict->busy, "busy", "", "");
     copy(transfer, &verdict->lost, "lost", "", "");
+    copy(transfer, &verdict->failed, "failed", "", "");
+    copy(transfer, &verdict->formats, "formats", "", "");
     for (int context = 0; context < QT_CONTEXT_COUNT; context++) {
         struct qt_model_speed *speed = &verdict->speeds[context];
         copy(transfer, &speed->depth, contexts[context], "_depth", "");
@@ -75,6 +86,7 @@ struct qt_db_finding qt_verdict_finding(struct qt_model_verdict *verdict, const 
 
 struct search {
     struct qt_label ending; // of the subject
+    int usual_threads;
     struct qt_model_verdicts *found;
 };
 
@@ -87,16 +99,26 @@ static bool take_verdict(const struct qt_db_finding *finding, void *context) {
     struct qt_model_verdicts *found = search->found;
     found->at = qt_need(reallocarray(found->at, found->count + 1, sizeof *found->at));
     struct qt_model_verdict *verdict = &found->at[found->count++];
+    *verdict = (struct qt_model_verdict){.measured_at = finding->measured_at};
     snprintf(verdict->model, sizeof verdict->model, "%s", finding->note);
     snprintf(verdict->revision, sizeof verdict->revision, "%s", finding->revision);
     copy_all((struct transfer){.from = finding}, verdict);
+    verdict->on_other_threads = verdict->threads != search->usual_threads;
     return true;
 }
 
 bool qt_read_verdicts(struct qt_db *db, const struct qt_model *model,
                       const struct qt_machine *machine, struct qt_model_verdicts *verdicts) {
     *verdicts = (struct qt_model_verdicts){0};
-    struct search search = {model ? qt_verdict_subject(model, machine) : cpus_of(machine),
-                            verdicts};
+    struct search search = {model ? usual_subject(model, machine) : cpus_of(machine),
+                            machine->thread_counts[0].threads, verdicts};
     return qt_db_findings(db, machine->key, take_verdict, &search);
+}
+
+const struct qt_model_verdict *qt_verdict_on(const struct qt_model_verdicts *verdicts,
+                                             int threads) {
+    for (int i = 0; i < verdicts->count; i++)
+        if (verdicts->at[i].threads == threads)
+            return &verdicts->at[i];
+    return NULL;
 }

@@ -1,5 +1,6 @@
 #include "tuner/verdict/wording.h"
 
+#include "dispatch/plan/neighbours.h"
 #include "dispatch/plan/records.h"
 #include "tuner/cli/output.h"
 
@@ -16,10 +17,31 @@ void qt_verdict_revision(const struct qt_races *races, char revision[QT_ID_SIZE]
     qt_hash_id(qt_hash_bytes(hash, settings, sizeof settings), revision);
 }
 
-static bool is_stale(const struct qt_model_verdict *verdict, const struct qt_races *races) {
+// Races on about the machine's likeliest count decide the holds, whatever count runs.
+static bool bears_on(const struct qt_race *race, const struct qt_model_verdict *verdict,
+                     const struct qt_races *races) {
+    return verdict->formats & qt_format_bit(&race->shape) &&
+           (qt_are_near_threads(race->threads, verdict->threads) ||
+            qt_are_near_threads(race->threads, races->threads));
+}
+
+static bool has_newer_plan(const struct qt_model_verdict *verdict, const struct qt_races *races) {
+    for (int i = 0; i < races->count; i++)
+        if (races->at[i].measured_at > verdict->measured_at &&
+            bears_on(&races->at[i], verdict, races))
+            return true;
+    for (const struct qt_found *at = races->found.at; at < races->found.at + races->found.count;
+         at++)
+        if (at->measured_at > verdict->measured_at && at->threads == verdict->threads)
+            return true;
+    // Any veto drops the parameters. A plan that has lost is at the defaults already.
+    return !verdict->lost && races->last_veto > verdict->measured_at;
+}
+
+bool qt_verdict_is_stale(const struct qt_model_verdict *verdict, const struct qt_races *races) {
     char revision[QT_ID_SIZE];
     qt_verdict_revision(races, revision);
-    return strcmp(revision, verdict->revision) != 0;
+    return strcmp(revision, verdict->revision) != 0 || has_newer_plan(verdict, races);
 }
 
 const char *qt_setting_flag(enum qt_setting setting) {
@@ -80,20 +102,26 @@ void qt_add_verdict_facts(json_t *facts, const struct qt_model_verdict *verdict,
                           const struct qt_races *races) {
     qt_add_fact(
         facts, "verdict",
-        qt_text("%s: %s%s", verdict->model,
-                verdict->busy   ? "none, as the machine was busy; the next tuning measures again"
-                : verdict->lost ? "the tuned plan lost to the defaults, and is not used"
-                                : "the tuned plan is used",
-                is_stale(verdict, races) ? " (stale: qtune, ggml or a variable has changed)" : ""));
-    qt_add_fact(facts, "measured",
-                qt_text("tokens per second in llama-bench -t %" PRId64 " -fa 1", verdict->threads));
+        qt_text("%s: %s", verdict->model,
+                qt_verdict_is_stale(verdict, races)
+                    ? "stale, as qtune, ggml, a variable or the plan has changed; `qtune --model` "
+                      "measures again"
+                : verdict->busy   ? "none, as the machine was busy; the next tuning measures again"
+                : verdict->failed ? "the tuned plan crashed or hung in llama-bench, and is not used"
+                : verdict->lost   ? "the tuned plan lost to the defaults, and is not used"
+                                  : "the tuned plan is used"));
+    if (verdict->speeds[QT_EMPTY_CONTEXT].rounds)
+        qt_add_fact(
+            facts, "measured",
+            qt_text("tokens per second in llama-bench -t %" PRId64 " -fa 1", verdict->threads));
     for (int context = 0; context < QT_CONTEXT_COUNT; context++)
         for (int phase = QT_PHASE_COUNT; verdict->speeds[context].rounds && phase--;)
             add_speed(facts, verdict, &verdict->speeds[context], phase);
     const struct qt_label flags = qt_verdict_flags(verdict);
     if (*flags.text)
         qt_add_fact(facts, "settings",
-                    qt_text("%s (`qtune run --apply` adds them)", flags.text + 1));
+                    qt_text("%s (`qtune run --apply` adds them%s)", flags.text + 1,
+                            verdict->on_other_threads ? " beside that -t" : ""));
     static const char *const measures[] = {
         "generation", "prompts", "prompts", "the workload at depth",
         "the workload at depth; it changes answers, and is never applied"};
@@ -129,8 +157,9 @@ json_t *qt_verdict_json(const struct qt_model_verdict *verdict, const struct qt_
                                             qt_setting_value(verdict, i).text, "gain",
                                             qt_json_number(setting_gain(verdict, i) ?: NAN),
                                             "applied", i != QT_QUANTIZED_CACHE));
-    return json_pack("{s:o, s:I, s:b, s:b, s:b, s:o, s:o}", "model", qt_json_text(verdict->model),
-                     "threads", (json_int_t)verdict->threads, "busy", verdict->busy != 0, "lost",
-                     verdict->lost != 0, "stale", is_stale(verdict, races), "tokens_per_second",
-                     speeds, "settings", settings);
+    return json_pack("{s:o, s:I, s:b, s:b, s:b, s:b, s:o, s:o}", "model",
+                     qt_json_text(verdict->model), "threads", (json_int_t)verdict->threads, "busy",
+                     verdict->busy != 0, "lost", verdict->lost != 0, "failed", verdict->failed != 0,
+                     "stale", qt_verdict_is_stale(verdict, races), "tokens_per_second", speeds,
+                     "settings", settings);
 }

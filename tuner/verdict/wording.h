@@ -8,6 +8,8 @@
 
 // A verdict holds for one qtune, one ggml and the settings that choose variants.
 void qt_verdict_revision(const struct qt_races *races, char revision[QT_ID_SIZE]);
+// Whether one of those has changed since, or anything that the model's plan is made from.
+bool qt_verdict_is_stale(const struct qt_model_verdict *verdict, const struct qt_races *races);
 
 const char *qt_setting_flag(enum qt_setting setting); // "-t"
 struct qt_label qt_setting_value(const struct qt_model_verdict *verdict, enum qt_setting setting);
