@@ -105,6 +105,17 @@ def test_a_stored_stall_is_marked_and_repeated(simulated, ggml):
     assert (result["measured"], result["kept"], result["doubtful"]) == (1, 8, 0)
 
 
+def test_a_narrow_win_on_one_thread_does_not_count_on_the_machines_two(simulated, ggml):
+    def host_holds():
+        return simulated.json("show", *ONE_SHAPE, ggml)["plans"][0]["hold"] == "host"
+
+    simulated.run(*ONE_SHAPE, ggml, "--batch=1,512")
+    for ratio, wins in (0.9, True), (0.975, False):
+        seconds = "IIF(candidate = 'handoff/host', ?1, 1)"
+        simulated.sql(f"UPDATE time SET seconds = {seconds}, second_seconds = {seconds}", ratio)
+        assert host_holds() == wins
+
+
 def test_a_win_that_is_not_repeated_moves_nothing(simulated, ggml):
     result = simulated.json(*ONE_SHAPE, ggml, "--batch=4,512", SIM_LUCKY="handoff/host")
     assert result["formats"][0]["hold"] == "packed"
