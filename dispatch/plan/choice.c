@@ -305,7 +305,7 @@ static void choose_stand_in(const struct qt_question *q, int64_t n, struct qt_ch
 
 struct qt_choice qt_choose(const struct qt_question *q, int64_t n) {
     struct qt_choice choice = choose_candidate(q, n);
-    if (qt_blas_takes(&q->shape))
+    if (choice.candidate && qt_blas_takes(&q->shape))
         choose_stand_in(q, n, &choice);
     return choice;
 }

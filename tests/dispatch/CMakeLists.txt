@@ -99,7 +99,7 @@ qtune_test(dispatch_erasure SOURCES test_erasure.c
 
 add_library(qt_test_disguise SHARED disguise.c)
 qtune_test(dispatch_hosts SOURCES test_hosts.c
-           LIBRARIES ${rig} qt_dispatch qtune_hook qt_test_disguise ${ggml})
+           LIBRARIES ${rig} qt_ggml_binding qt_dispatch qtune_hook qt_test_disguise ${ggml})
 qtune_test(dispatch_originals SOURCES test_originals.c
            LIBRARIES ${rig} qtune_hook qt_test_disguise ${ggml})
 # A forked child starts a thread to watch its leases.

@@ -3,10 +3,12 @@
 #include "tests/dispatch/disguise.h"
 #include "tests/dispatch/rig.h"
 
+#include "dispatch/ggml/binding.h"
 #include "dispatch/machine/machine.h"
 #include "dispatch/plan/records.h"
 #include "variants/matmul/variant.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -171,10 +173,18 @@ static void store_times(double host_small, double host_large) {
     struct qt_db *db;
     assert_true(qt_db_open("times.db", QT_DB_CREATE, &db) && qt_this_machine(&machine, &error));
     const struct qt_shape shape = qt_matmul_shape(QT_Q4_0, M, K, 0);
-    for (int n = 1; n <= LARGE_BATCH; n *= LARGE_BATCH) {
+    // Times of handoffs count only in the ggml that they were taken in.
+    Dl_info ggml;
+    char host_id[QT_ID_SIZE];
+    assert_true(dladdr(dlsym(RTLD_DEFAULT, "ggml_cpu_has_avx"), &ggml) &&
+                qt_file_id(ggml.dli_fname, host_id, &error));
+    // The machine's count decides the hold, and the test's own the variant.
+    const int threads[] = {machine.thread_counts[0].threads, THREADS(2)};
+    for (int row = 0; row < 4; row++) {
+        const int n = row % 2 ? LARGE_BATCH : 1;
         struct qt_db_time times[256];
         struct qt_db_race race = {.machine = machine.key,
-                                  .threads = THREADS(2),
+                                  .threads = threads[row / 2],
                                   .build = qt_build_revision(),
                                   .optimized = true,
                                   .measured_at = qt_db_now(),
@@ -189,8 +199,8 @@ static void store_times(double host_small, double host_large) {
                                                             : 1;
             if (at->formats[shape.format])
                 times[race.time_count++] =
-                    (struct qt_db_time){at->name, qt_build_revision(), seconds, .samples = 9,
-                                        .second_seconds = seconds};
+                    (struct qt_db_time){at->name, at->is_handoff ? host_id : qt_build_revision(),
+                                        seconds, .samples = 9, .second_seconds = seconds};
         }
         assert_true(qt_db_store_race(
             db, &race, &(struct qt_db_name){machine.key, machine.name, machine.identity}, NULL));
