@@ -11,7 +11,7 @@ from pathlib import Path
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
 # Native builds first. A cross compiler's name tells clang-tidy the target.
-FOLDERS = [".", "clang", "ppc64le", "aarch64", "x86_64"]
+FOLDERS = [".", "clang", "tsan", "ppc64le", "aarch64", "x86_64"]
 GCC_FLAGS_ALLOWED = [
     "--extra-arg=-Wno-unknown-warning-option",
     "--extra-arg=-Wno-ignored-optimization-argument",

@@ -228,12 +228,11 @@ void scene_run(const struct scene *s, const struct qt_attention_variant *variant
     memset(s->problem.output, 0xff, s->outputs * sizeof(float));
 
     struct member *team = calloc(threads, sizeof *team);
-    for (int ith = threads - 1; ith >= 0; ith--) {
+    for (int ith = 1; ith < threads; ith++) {
         team[ith] = (struct member){variant, &s->problem, w, ith, .nth = threads};
-        if (ith)
-            assert_int_equal(pthread_create(&team[ith].thread, NULL, run_member, &team[ith]), 0);
+        assert_int_equal(pthread_create(&team[ith].thread, NULL, run_member, &team[ith]), 0);
     }
-    run_member(&team[0]);
+    qt_attention_run(variant, &s->problem, w, 0, threads);
     for (int ith = 1; ith < threads; ith++)
         pthread_join(team[ith].thread, NULL);
     free(team);

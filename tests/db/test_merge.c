@@ -37,6 +37,7 @@ static void write_random(const char *path, uint64_t *seed) {
     for (int i = 0; i < 2 * CASES; i++) {
         struct qt_db_time times[3];
         const int count = 1 + (int)next_random(seed, 3);
+        REQUIRE(count <= 3);
         for (int t = 0; t < count; t++)
             times[t] =
                 sample_time(words[t], words[next_random(seed, 4) == 0], next_random(seed, 5));

@@ -84,7 +84,8 @@ def test_another_model_at_the_same_addresses(worker, compare, make_model, checke
             compare(make_model(seed=seed), {port: pid}, *options)[0]["packed_bytes"]
             for seed, options in enumerate([(), CACHE_OPTIONS])
         ]
-        assert not any(status_of(pid)["processes"][0]["shapes"].values())  # they left with their models
+        [after] = status_of(pid)["processes"]
+        assert not any(after["shapes"].values())  # they left with their models
     assert sizes[0] == sizes[1] > 0  # the quantized cache is not taken for a weight
 
 

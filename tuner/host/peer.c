@@ -141,17 +141,14 @@ static bool describe(struct qt_peer *peer, const char *library, struct qt_error 
 }
 
 // What timing needs beside QT_GGML_FOR_TIMING, all of which the hook needs too.
-#define ALSO_NEEDED(X)                                                                             \
-    X(, init, )                                                                                    \
-    X(, free, )                                                                                    \
-    X(, type_name, )                                                                               \
-    X(, blck_size, )                                                                               \
-    X(, type_size, )                                                                               \
-    X(, new_tensor_4d, ) X(, mul_mat, ) X(, mul_mat_id, ) X(, backend_cpu_buffer_from_ptr, )       \
-        X(, backend_buffer_free, ) X(, backend_tensor_alloc, ) X(, backend_tensor_set, )           \
-            X(, backend_supports_op, ) X(, backend_graph_compute, ) X(, nbytes, )                  \
-                X(, backend_buft_name, ) X(, backend_alloc_ctx_tensors_from_buft, )                \
-                    X(, backend_buffer_set_usage, )
+// clang-format off
+#define ALSO_NEEDED(X) \
+    X(, init, ) X(, free, ) X(, type_name, ) X(, blck_size, ) X(, type_size, ) X(, nbytes, ) \
+    X(, new_tensor_4d, ) X(, mul_mat, ) X(, mul_mat_id, ) X(, backend_cpu_buffer_from_ptr, ) \
+    X(, backend_buffer_free, ) X(, backend_buffer_set_usage, ) X(, backend_buft_name, ) \
+    X(, backend_tensor_alloc, ) X(, backend_tensor_set, ) X(, backend_supports_op, ) \
+    X(, backend_graph_compute, ) X(, backend_alloc_ctx_tensors_from_buft, )
+// clang-format on
 #define REQUIRE(result, name, ...) missing = missing || peer->ggml.name ? missing : #name;
 
 bool qt_peer_load(const struct qt_ggml_place *place, struct qt_peer *peer, struct qt_error *error) {
