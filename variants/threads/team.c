@@ -107,25 +107,31 @@ int64_t qt_take_piece(struct qt_share *share) {
 
 void qt_do_together(struct qt_workspace *workspace, int jobs, qt_team_job_fn *function,
                     const void *context, int ith, int nth) {
-    _Atomic uint64_t *states = workspace->counters->jobs;
-    const uint64_t begun = advance_clock(workspace, ith, 2) + 1, done = begun + 1;
+    struct qt_counters *counters = workspace->counters;
+    const uint64_t clock = advance_clock(workspace, ith, jobs);
     const int first = jobs * ith / nth, own = jobs * (ith + 1) / nth - first;
     for (int spins = 0; !own && spins < HEAD_START; spins++)
         relax();
     // Its own jobs come first. It takes those of others backwards, and so meets their owners last.
-    for (int turn = 0; turn < jobs; turn++) {
+    int done = 0;
+    for (int turn = 0; turn < QT_MIN(jobs, own + QT_NEAR_JOBS); turn++) {
         const int job = turn < own ? first + turn : (first + own + jobs - 1 - turn) % jobs;
-        uint64_t state = atomic_load_explicit(&states[job], memory_order_relaxed);
-        if (state < begun &&
-            atomic_compare_exchange_strong_explicit(&states[job], &state, begun,
+        uint64_t state = atomic_load_explicit(&counters->jobs[job], memory_order_relaxed);
+        if (state <= clock &&
+            atomic_compare_exchange_strong_explicit(&counters->jobs[job], &state, clock + 1,
                                                     memory_order_relaxed, memory_order_relaxed)) {
             function(context, job, jobs);
-            atomic_store_explicit(&states[job], done, memory_order_release);
+            done++;
         }
     }
-    for (int job = 0, spins = 0; job < jobs; job++)
-        while (atomic_load_explicit(&states[job], memory_order_acquire) < done)
-            wait_a_moment(&spins);
+    uint64_t seen = atomic_load_explicit(&counters->jobs_done, memory_order_relaxed);
+    while (done && !atomic_compare_exchange_weak_explicit(
+                       &counters->jobs_done, &seen, QT_MAX(seen, clock) + done,
+                       memory_order_release, memory_order_relaxed))
+        continue;
+    int spins = 0;
+    while (jobs && atomic_load_explicit(&counters->jobs_done, memory_order_acquire) < clock + jobs)
+        wait_a_moment(&spins);
 }
 
 bool qt_finish_part(struct qt_workspace *workspace, int tally, int parts) {

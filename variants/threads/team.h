@@ -20,6 +20,7 @@ enum {
     // and then at so many of other nodes.
     QT_NEAR_SHARES = 8,
     QT_FAR_SHARES = 2,
+    QT_NEAR_JOBS = 56, // that it looks at beside its own: those of seven threads, or more
 };
 
 // What a run has left in the scratch for the next, such as quantized activations. The driver
@@ -39,8 +40,9 @@ struct qt_member {
 
 // What all threads count on together.
 struct qt_counters {
-    _Atomic uint64_t jobs[QT_MAX_JOBS];
-    atomic_int tallies[QT_TALLIES];
+    _Atomic uint64_t jobs[QT_MAX_JOBS];                 // past the clock once a job has begun
+    _Alignas(QT_CACHE_LINE) _Atomic uint64_t jobs_done; // the clock plus their number
+    _Alignas(QT_CACHE_LINE) atomic_int tallies[QT_TALLIES];
     struct qt_member members[];
 };
 
@@ -75,7 +77,7 @@ struct qt_share qt_share_out(struct qt_workspace *workspace, int64_t pieces, int
 int64_t qt_take_piece(struct qt_share *share);
 
 // Every thread calls this, and it returns once each of up to QT_MAX_JOBS jobs has been done by one
-// of them. Unlike a barrier, it waits only for jobs that have begun, and not for a late thread.
+// of them. Unlike a barrier, it does not wait for a late thread, whose neighbours do its jobs.
 typedef void qt_team_job_fn(const void *context, int job, int jobs);
 void qt_do_together(struct qt_workspace *workspace, int jobs, qt_team_job_fn *function,
                     const void *context, int ith, int nth);
