@@ -59,10 +59,12 @@ def test_every_vector_variant_was_verified_and_timed(database, variants):
 def test_each_variant_is_dispatched_when_its_rows_win(database, variants):
     query(database, "UPDATE race SET busy = 0")
     for winner in sorted(variants):
-        edit = "UPDATE time SET spread = 0, seconds = IIF(candidate = ?, 0.001, 0.01)"
-        query(database, edit, winner)
+        # Its layout must win too, also at the batch sizes where it did not race.
+        edit = """UPDATE time SET spread = 0, seconds = CASE
+            WHEN candidate = ? THEN 0.001 WHEN candidate LIKE '%-' || ? THEN 0.005 ELSE 0.01 END"""
+        query(database, edit, winner, winner.rsplit("-", 1)[1])
         query(database, "UPDATE time SET second_seconds = seconds")
-        cases = "SELECT dimensions FROM race JOIN time ON race = id WHERE candidate = ?"
+        cases = "SELECT dimensions FROM race JOIN time ON race = id WHERE candidate = ? ORDER BY 1"
         case = dict(part.split("=") for part in query(database, cases, winner)[0][0].split())
         arguments = [case[name] for name in ("format", "m", "k", "n")]
         assert emulate("tests/cross/dispatch_once", database, *arguments).split() == [winner]

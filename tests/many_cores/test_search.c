@@ -111,7 +111,8 @@ static int block_after_loading(const struct qt_db_finding *finding, int64_t veto
 
 static void a_finding_holds_for_its_thread_count_until_a_veto(void **state) {
     (void)state;
-    const struct qt_found found = {&qt_matmul_operation, 6, {{[QT_BLOCK_KIB] = 384}}, "r"};
+    const struct qt_found found = {
+        &qt_matmul_operation, 6, {{[QT_BLOCK_KIB] = 384}}, .revision = "r"};
     struct qt_label subject;
     struct qt_db_finding finding = qt_finding_of(&found, &subject);
     finding.measured_at = 100;
@@ -132,7 +133,8 @@ static void a_stored_search_reaches_the_planner(void **state) {
     assert_true(qt_settings_read(&settings, &error) && qt_this_machine(&machine, &error));
     snprintf(settings.db, sizeof settings.db, "search-%d.db", (int)getpid());
     struct qt_label subject;
-    const struct qt_found found = {&qt_matmul_operation, 6, {{[QT_BLOCK_KIB] = 384}}, "r"};
+    const struct qt_found found = {
+        &qt_matmul_operation, 6, {{[QT_BLOCK_KIB] = 384}}, .revision = "r"};
     struct qt_db_finding finding = qt_finding_of(&found, &subject);
     finding.machine = machine.key;
     finding.measured_at = qt_db_now();
