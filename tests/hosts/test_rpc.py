@@ -85,7 +85,7 @@ def test_another_model_at_the_same_addresses(worker, compare, make_model, checke
             for seed, options in enumerate([(), CACHE_OPTIONS])
         ]
         [after] = status_of(pid)["processes"]
-        assert not any(after["shapes"].values())  # they left with their models
+        assert not any(after["tuning"]["shapes"].values())  # they left with their models
     assert sizes[0] == sizes[1] > 0  # the quantized cache is not taken for a weight
 
 
