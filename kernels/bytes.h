@@ -44,3 +44,10 @@ QT_INLINE float qt_float_from_bits(uint32_t bits) {
     memcpy(&v, &bits, sizeof v);
     return v;
 }
+
+// Picks four 32-bit lanes of `a` (0 to 3) and `b` (4 to 7).
+#ifdef __clang__
+#define QT_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define QT_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (qt_u32x4){__VA_ARGS__})
+#endif

@@ -1,27 +1,15 @@
 // From the file's blocks to the packed and expanded layouts, four rows at a time.
-#include "kernels/bytes.h"
-#include "kernels/layout.h"
+#include "kernels/formats/packers.h"
+#include "kernels/lanes.h"
 
-enum { ROWS = 4 }; // the lanes of four rows fill a 16-byte vector
+enum { ROWS = QT_LANE_ROWS };
 
-// Turns 16 bytes of each row's block, at `offset`, into four vectors with one lane per row.
 QT_INLINE void gather_lanes(const struct qt_block *blocks, size_t offset, qt_u32x4 *lanes) {
-    qt_u32x4 r[ROWS];
+    const uint8_t *rows[ROWS];
     QT_UNROLL
     for (int row = 0; row < ROWS; row++)
-        r[row] = (qt_u32x4)qt_load128((const uint8_t *)&blocks[row] + offset);
-    const qt_u32x4 a = {r[0][0], r[1][0], r[0][1], r[1][1]},
-                   b = {r[0][2], r[1][2], r[0][3], r[1][3]};
-    const qt_u32x4 c = {r[2][0], r[3][0], r[2][1], r[3][1]},
-                   d = {r[2][2], r[3][2], r[2][3], r[3][3]};
-    lanes[0] = (qt_u32x4){a[0], a[1], c[0], c[1]};
-    lanes[1] = (qt_u32x4){a[2], a[3], c[2], c[3]};
-    lanes[2] = (qt_u32x4){b[0], b[1], d[0], d[1]};
-    lanes[3] = (qt_u32x4){b[2], b[3], d[2], d[3]};
-}
-
-QT_INLINE void store_line(uint8_t *lines, int line, qt_u32x4 lanes) {
-    qt_store128(lines + line * QT_LINE, (qt_u8x16)lanes);
+        rows[row] = (const uint8_t *)&blocks[row];
+    qt_gather_lanes(rows, offset, lanes);
 }
 
 // One line of the plane that holds `width` bits of each code, from bit `first` up.
@@ -46,7 +34,7 @@ QT_INLINE void store_unit(const qt_u32x4 *quads, int bits, uint8_t *lines) {
                 line < 4 ? plane_line(quads, 0, 4, line) : plane_line(quads, 4, bits - 4, line - 4);
         else
             lanes = plane_line(quads, 0, bits, line);
-        store_line(lines, line, lanes);
+        qt_store_line(lines, line, lanes);
     }
 }
 
@@ -78,10 +66,10 @@ static void store_subs(const struct qt_block *blocks, const struct qt_format *f,
     gather_lanes(blocks, offsetof(struct qt_block, sub), subs);
     gather_lanes(blocks, offsetof(struct qt_block, sub_min), mins);
     for (int line = 0; line < (f->group == 16 ? 4 : 2); line++) {
-        store_line(lanes + r->subs, line,
-                   r->nibble_subs ? subs[line] | mins[line] << 4 : subs[line]);
+        qt_store_line(lanes + r->subs, line,
+                      r->nibble_subs ? subs[line] | mins[line] << 4 : subs[line]);
         if (f->has_min && !r->nibble_subs)
-            store_line(lanes + r->sub_mins, line, mins[line]);
+            qt_store_line(lanes + r->sub_mins, line, mins[line]);
     }
 }
 
@@ -120,21 +108,20 @@ static void expand_codes(const struct qt_format *f, int weights, struct qt_block
             block->codes[i] = (uint8_t)(qt_value(f, block->codes[i]) + f->offset);
 }
 
-void qt_pack_tile(enum qt_format_id format, enum qt_layout layout, const void *blocks,
-                  size_t row_stride, int rows, int64_t depth, void *tile) {
+static void pack_decoded(enum qt_format_id format, enum qt_layout layout,
+                         const uint8_t *const *rows, int64_t depth, uint8_t *tile) {
     const struct qt_format *f = &qt_formats[format];
     const struct qt_record r = qt_record_of(f, layout);
     const size_t source_step = qt_row_bytes(format, QT_SUPERBLOCK);
     const size_t record_step = qt_tile_bytes(f, layout, QT_SUPERBLOCK);
     struct qt_block decoded[ROWS] = {0};
     for (int first = 0; first < QT_TILE_ROWS; first += ROWS) {
-        const uint8_t *source = blocks;
+        size_t source = 0;
         uint8_t *record = tile;
         for (int64_t start = 0; start < depth; start += QT_SUPERBLOCK) {
             const int weights = (int)QT_MIN(depth - start, QT_SUPERBLOCK);
             for (int row = 0; row < ROWS; row++) {
-                qt_decode(format, source + QT_MIN(first + row, rows - 1) * row_stride, weights,
-                          &decoded[row]);
+                qt_decode(format, rows[first + row] + source, weights, &decoded[row]);
                 if (layout == QT_EXPANDED)
                     expand_codes(f, weights, &decoded[row]);
             }
@@ -149,6 +136,17 @@ void qt_pack_tile(enum qt_format_id format, enum qt_layout layout, const void *b
             record += record_step;
         }
     }
+}
+
+void qt_pack_tile(enum qt_format_id format, enum qt_layout layout, const void *blocks,
+                  size_t row_stride, int rows, int64_t depth, void *tile) {
+    const uint8_t *starts[QT_TILE_ROWS];
+    for (int row = 0; row < QT_TILE_ROWS; row++)
+        starts[row] = (const uint8_t *)blocks + QT_MIN(row, rows - 1) * row_stride;
+    if (layout == QT_PACKED && qt_packers[format])
+        qt_packers[format](starts, depth, QT_TILE_ROWS * row_stride, tile);
+    else
+        pack_decoded(format, layout, starts, depth, tile);
 }
 
 size_t qt_matrix_bytes(enum qt_format_id format, enum qt_layout layout, int64_t m, int64_t k) {

@@ -4,20 +4,14 @@
 #define LANES 4
 #include "kernels/vectors/types.h"
 
-#ifdef __clang__
-#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
-#else
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (vint){__VA_ARGS__})
-#endif
-
 QT_INLINE vfloat evens(vfloat a, vfloat b, int level) {
     (void)level;
-    return SHUFFLE(a, b, 0, 2, 4, 6);
+    return QT_SHUFFLE(a, b, 0, 2, 4, 6);
 }
 
 QT_INLINE vfloat odds(vfloat a, vfloat b, int level) {
     (void)level;
-    return SHUFFLE(a, b, 1, 3, 5, 7);
+    return QT_SHUFFLE(a, b, 1, 3, 5, 7);
 }
 
 QT_INLINE vfloat load_across(const uint8_t *const *rows, size_t offset) {

@@ -17,11 +17,11 @@ QT_INLINE vfloat add_quads(vfloat sums, vfloat columns, vfloat rows) {
 }
 
 QT_INLINE vfloat low_words(vfloat a, vfloat b) {
-    return SHUFFLE(a, b, 0, 1, 4, 5);
+    return QT_SHUFFLE(a, b, 0, 1, 4, 5);
 }
 
 QT_INLINE vfloat high_words(vfloat a, vfloat b) {
-    return SHUFFLE(a, b, 2, 3, 6, 7);
+    return QT_SHUFFLE(a, b, 2, 3, 6, 7);
 }
 
 // Writes a run of two lines, into an operand that has `lines` of them.
