@@ -75,6 +75,7 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
     X(int, backend_sched_graph_compute, struct ggml_backend_sched *, struct ggml_cgraph *) \
     X(int, backend_graph_compute, struct ggml_backend *, struct ggml_cgraph *) \
     X(bool, backend_sched_alloc_graph, struct ggml_backend_sched *, struct ggml_cgraph *) \
+    X(bool, backend_sched_reserve, struct ggml_backend_sched *, struct ggml_cgraph *) \
     X(void, backend_sched_set_eval_callback, struct ggml_backend_sched *, ggml_eval_callback *, void *) \
     X(void, backend_sched_free, struct ggml_backend_sched *) \
     X(bool, backend_dev_supports_op, struct ggml_backend_device *, const struct ggml_tensor *) \

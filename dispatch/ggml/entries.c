@@ -67,6 +67,16 @@ bool ENTRY(backend_sched_alloc_graph)(struct ggml_backend_sched *sched, struct g
     return host->ggml.backend_sched_alloc_graph(sched, graph);
 }
 
+// llama.cpp reserves for its largest graph as it makes a context, and computes nothing then.
+bool ENTRY(backend_sched_reserve)(struct ggml_backend_sched *sched, struct ggml_cgraph *graph) {
+    FIND_HOST(backend_sched_reserve, false);
+    const bool reserved = host->ggml.backend_sched_reserve(sched, graph);
+    SCOPED_SWAP swap = {0};
+    if (reserved && serves(&caller))
+        qt_pack_for_graph(&swap, host, qt_backends_of(host, sched), graph);
+    return reserved;
+}
+
 void ENTRY(backend_sched_set_eval_callback)(struct ggml_backend_sched *sched,
                                             ggml_eval_callback *callback, void *userdata) {
     FIND_HOST(backend_sched_set_eval_callback, );

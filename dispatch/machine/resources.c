@@ -2,7 +2,6 @@
 
 #include <limits.h>
 #include <math.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -106,4 +105,14 @@ static double quota_v1(const char *folder) {
 double qt_cpu_quota(const char *root) {
     const double least = fmin(tightest(root, "", quota_v2), tightest(root, "cpu", quota_v1));
     return isfinite(least) ? least : 0;
+}
+
+bool qt_has_several_nodes(const char *root) {
+    FILE *file = open_in(root, "sys/devices/system/node/has_cpu");
+    if (!file)
+        return false;
+    char list[32];
+    const bool several = fgets(list, sizeof list, file) && strpbrk(list, ",-");
+    fclose(file);
+    return several;
 }

@@ -209,7 +209,8 @@ static void write_share(const struct qt_weight *weight, struct qt_team *team, in
     const struct qt_operation *operation = plan->shape.operation;
     const size_t bytes = qt_slice_bytes(plan, QT_HOLD_NATIVE);
     int64_t first = 0, last = weight->tensor.slices;
-    if (last >= nth && bytes < (size_t)nth * STEP && !qt_seating_of(team->workspace, nth)) {
+    if (nth > 1 && last >= nth && bytes < (size_t)nth * STEP &&
+        !qt_seating_of(team->workspace, nth)) {
         first = last * ith / nth;
         last = last * (ith + 1) / nth;
         ith = 0;
@@ -263,4 +264,13 @@ void qt_weight_pack(struct qt_weight *weight, struct qt_team *team, int ith, int
             finish_pack(weight);
         qt_unlock(&weight->writing);
     }
+}
+
+void qt_weight_pack_alone(struct qt_weight *weight) {
+    qt_lock(&weight->writing);
+    if (qt_weight_awaits_packing(weight, weight->tensor.plan->hold)) {
+        write_share(weight, &(struct qt_team){0}, 0, 1);
+        finish_pack(weight);
+    }
+    qt_unlock(&weight->writing);
 }

@@ -87,3 +87,5 @@ struct qt_team {
 
 // All of a team's threads call this. It writes the pack, or waits for the team that is doing so.
 void qt_weight_pack(struct qt_weight *weight, struct qt_team *team, int ith, int nth);
+// The same for one thread that is in no team.
+void qt_weight_pack_alone(struct qt_weight *weight);

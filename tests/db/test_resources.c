@@ -67,6 +67,18 @@ static void version_1_in_a_container(void **state) {
     assert_int_equal(qt_available_memory("v1"), 2000);
 }
 
+static void only_nodes_with_cpus_count(void **state) {
+    (void)state;
+    const char *const file = "sys/devices/system/node/has_cpu";
+    assert_false(qt_has_several_nodes("numa"));
+    put("numa", file, "10\n");
+    assert_false(qt_has_several_nodes("numa"));
+    put("numa", file, "0-1\n");
+    assert_true(qt_has_several_nodes("numa"));
+    put("numa", file, "0,8\n");
+    assert_true(qt_has_several_nodes("numa"));
+}
+
 static void a_real_mask_changes_the_threads_but_not_the_key(void **state) {
     (void)state;
     struct qt_machine unbound, bound;
@@ -90,6 +102,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(version_2_takes_the_tightest_level),
         cmocka_unit_test(version_1_in_a_container),
+        cmocka_unit_test(only_nodes_with_cpus_count),
         cmocka_unit_test(a_real_mask_changes_the_threads_but_not_the_key),
     };
     return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);

@@ -83,6 +83,8 @@ set(rig qt_test_child qt_test_rig)
 
 qtune_test(dispatch_attention SOURCES test_attention.c LIBRARIES ${rig} qtune_hook ${ggml})
 qtune_test(dispatch_products SOURCES test_products.c LIBRARIES ${rig} qtune_hook ${ggml})
+qtune_test(dispatch_first_graph SOURCES test_first_graph.c
+           LIBRARIES ${rig} qt_dispatch qtune_hook ${ggml})
 qtune_test(dispatch_forks SOURCES test_forks.c LIBRARIES ${rig} qtune_hook ${ggml} Threads::Threads)
 add_library(qt_test_newer_writes SHARED newer_writes.c)
 qtune_test(dispatch_lifetime SOURCES test_lifetime.c

@@ -190,6 +190,7 @@ static void swap_tasks_in(struct qt_swap *swap, struct ggml_cgraph *graph) {
         task->input_tag = scratch->last_tag;
         before = task;
     }
+    qt_chain_unwritten_packs(tasks, swap->count);
     for (struct qt_task *task = tasks; task < end; task++)
         if (task->variant)
             qt_swap_in(host, task);
@@ -234,6 +235,26 @@ void qt_swap_to_allocate(struct qt_swap *swap, struct qt_host *host, struct qt_b
     }
     for (int i = 0; i < swap->count; i++)
         qt_swap_in(host, &swap->scratch->tasks[i]);
+}
+
+// Beside a GPU it is not known yet which nodes will be the CPU's.
+void qt_pack_for_graph(struct qt_swap *swap, struct qt_host *host, struct qt_backends backends,
+                       struct ggml_cgraph *graph) {
+    if (current || backends.has_others)
+        return;
+    swap->host = host;
+    swap->backends = backends;
+    swap->backends.sched = NULL; // to ask it about a node would enter that in its tables
+    struct qt_arrival arrival = {host->ggml.graph_nodes(graph),
+                                 host->ggml.graph_n_nodes(graph),
+                                 qt_expected_threads(backends.cpu),
+                                 false,
+                                 others_read,
+                                 swap};
+    list_tasks(swap, host->ggml.graph_nodes(graph), arrival.node_count);
+    if (swap->count)
+        qt_weights_pack_ahead(host, host->ggml.backend_get_device(backends.cpu),
+                              swap->scratch->tasks, swap->count, arrival);
 }
 
 static void finish_tasks(struct qt_swap *swap) {

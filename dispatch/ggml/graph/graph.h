@@ -28,6 +28,10 @@ void qt_swap_to_compute(struct qt_swap *swap, struct qt_host *host, struct qt_ba
 void qt_swap_to_allocate(struct qt_swap *swap, struct qt_host *host, struct qt_backends backends,
                          struct ggml_cgraph *graph);
 
+// Writes the packs of a graph that is yet to be computed, if that is safe. It swaps nothing.
+void qt_pack_for_graph(struct qt_swap *swap, struct qt_host *host, struct qt_backends backends,
+                       struct ggml_cgraph *graph);
+
 // That of the graph which this thread is computing, or NULL.
 struct qt_swap *qt_current_swap(void);
 

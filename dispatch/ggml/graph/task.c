@@ -1,6 +1,7 @@
 #include "dispatch/ggml/graph/task.h"
 
 #include "dispatch/ggml/graph/check.h"
+#include "dispatch/ggml/graph/weights.h"
 #include "variants/threads/seating.h"
 
 #include <time.h>
@@ -22,7 +23,7 @@ void qt_run_task(struct ggml_tensor *node, int ith, int nth, void *userdata) {
         return;
     ith = qt_take_seat(run->team.workspace, qt_current_node, ith, nth);
     if (task->awaits_packing)
-        qt_weight_pack(task->weight, &run->team, ith, nth);
+        qt_pack_for_task(task, ith, nth);
     const bool times = run->is_timed && ith == 0;
     const int64_t start = times ? nanoseconds() : 0;
     task->node.adapter->compute(task, ith, nth);

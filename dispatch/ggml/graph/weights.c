@@ -3,12 +3,15 @@
 #include "dispatch/ggml/graph/repacking.h"
 #include "dispatch/ggml/process/process.h"
 #include "dispatch/ggml/process/stats.h"
+#include "dispatch/machine/resources.h"
 #include "dispatch/packs/loans.h"
 #include "dispatch/packs/originals.h"
 #include "dispatch/packs/sharing.h"
+#include "dispatch/packs/threads.h"
 #include "dispatch/support/lock.h"
 
 #include <inttypes.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -313,6 +316,65 @@ void qt_weights_release(struct qt_task *tasks, int count) {
         if (tasks[i].weight)
             release((struct entry *)tasks[i].weight);
     qt_unlock(&lock);
+}
+
+// Weights that ggml has repacked are no concern of qtune's.
+static bool are_read_only(const struct qt_host *host, const struct qt_task *tasks, int count) {
+    struct qt_mapping last = {0};
+    for (const struct qt_task *task = tasks; task < tasks + count; task++) {
+        const struct ggml_tensor *tensor = task->node.tensor->src[0];
+        if (qt_has_weights(task->node.shape.operation) &&
+            (!tensor->data ||
+             (host->ggml.backend_buffer_is_host(tensor->buffer) &&
+              qt_mapping_of(&last, tensor->data, qt_extent(host, tensor)) == QT_MAPPING_OTHER)))
+            return false;
+    }
+    return true;
+}
+
+static bool has_unwritten_pack(const struct qt_task *task) {
+    return task->weight && task->weight->pack &&
+           qt_weight_awaits_packing(task->weight, task->weight->tensor.plan->hold);
+}
+
+// Backwards, since the largest weight is the last, and no thread should be left alone with it.
+static bool pack_alone(size_t index, void *last) {
+    const struct qt_task *task = (const struct qt_task *)last - index;
+    if (has_unwritten_pack(task))
+        qt_weight_pack_alone(task->weight);
+    return true;
+}
+
+void qt_weights_pack_ahead(struct qt_host *host, struct ggml_backend_device *cpu,
+                           struct qt_task *tasks, int count, struct qt_arrival arrival) {
+    if (qt_has_several_nodes("") || !are_read_only(host, tasks, count))
+        return;
+    cpu_set_t cpus;
+    if (!sched_getaffinity(0, sizeof cpus, &cpus))
+        arrival.threads = QT_MIN(arrival.threads, CPU_COUNT(&cpus));
+    qt_process_engage();
+    qt_weights_acquire(host, cpu, tasks, count, &arrival);
+    size_t bytes = 0;
+    for (const struct qt_task *task = tasks; task < tasks + count; task++)
+        bytes += has_unwritten_pack(task) ? qt_pack_bytes(&task->weight->tensor) : 0;
+    qt_for_each((size_t)count, qt_threads_for(bytes, arrival.threads), pack_alone,
+                &tasks[count - 1]);
+    qt_weights_release(tasks, count);
+}
+
+void qt_chain_unwritten_packs(struct qt_task *tasks, int count) {
+    struct qt_task *last = NULL;
+    for (int i = 0; i < count; i++)
+        if (tasks[i].awaits_packing)
+            last = &tasks[i];
+    for (int i = 0; last && i < count; i++)
+        if (!tasks[i].awaits_packing && has_unwritten_pack(&tasks[i]))
+            last = last->next_to_pack = &tasks[i];
+}
+
+void qt_pack_for_task(const struct qt_task *task, int ith, int nth) {
+    for (; task; task = task->next_to_pack)
+        qt_weight_pack(task->weight, &task->run->team, ith, nth);
 }
 
 struct qt_weight *qt_weight_acquire(struct qt_host *host, const struct ggml_tensor *tensor) {

@@ -21,7 +21,19 @@ void qt_weights_acquire(struct qt_host *host, struct ggml_backend_device *cpu,
                         struct qt_task *tasks, int count, const struct qt_arrival *arrival);
 void qt_weights_release(struct qt_task *tasks, int count);
 
-// The same for one matrix that is a weight already; NULL if it is not.
+// For a graph that is not being computed: admits the tasks' weights, and writes their packs on
+// threads of qtune's own. It does nothing unless the weights are mapped read-only, and so cannot
+// change before they are used; nor on several NUMA nodes, where those who read a pack place it.
+void qt_weights_pack_ahead(struct qt_host *host, struct ggml_backend_device *cpu,
+                           struct qt_task *tasks, int count, struct qt_arrival arrival);
+
+// Has a task that writes its pack also write those which the graph does not read. A warm-up without
+// outputs would else leave the last layer's and the output matrix's to the first prompt.
+void qt_chain_unwritten_packs(struct qt_task *tasks, int count);
+// All of the run's threads call this for a task that awaits packing.
+void qt_pack_for_task(const struct qt_task *task, int ith, int nth);
+
+// Acquires one matrix that is a weight already; NULL if it is not.
 struct qt_weight *qt_weight_acquire(struct qt_host *host, const struct ggml_tensor *tensor);
 void qt_weight_release(struct qt_weight *weight);
 

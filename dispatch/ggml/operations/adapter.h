@@ -35,6 +35,7 @@ struct qt_task {
     // weight, are the same and unchanged.
     uint64_t input_tag;
     bool awaits_packing;
+    struct qt_task *next_to_pack; // a task that reads no pack in this graph, but has one to write
     bool ran;
     int64_t nanoseconds; // that it took its first thread, in a timed run
 
