@@ -14,7 +14,8 @@ add_library(qt_measure STATIC
   measure/ggml_runner.c measure/harness.c measure/operands.c measure/own_runner.c measure/pool.c
   measure/probes.c measure/racing.c measure/results.c measure/sampling.c measure/stopwatch.c
   measure/worker.c
-  operations/attention.c operations/matmul.c operations/table.c
+  operations/attention.c operations/block.c operations/convolution.c operations/delta_net.c
+  operations/matmul.c operations/table.c
   targets/plans.c targets/recorded.c targets/targets.c
   verdict/verdict.c verdict/wording.c
 )

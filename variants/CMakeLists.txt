@@ -1,10 +1,14 @@
 add_library(qt_variant_code OBJECT
-  operation.c random/random.c revision/revision.c threads/seating.c threads/team.c threads/workspace.c)
+  operation.c random/random.c revision/revision.c threads/seating.c threads/team.c threads/workspace.c
+  units/registry.c)
 target_compile_options(qt_variant_code PRIVATE ${QTUNE_HASHABLE_CODE})
 
 add_subdirectory(permission)
 add_subdirectory(matmul)
 add_subdirectory(attention)
+add_subdirectory(delta_net)
+add_subdirectory(convolution)
+add_subdirectory(block)
 
 get_target_property(sources qt_variant_code SOURCES)
 add_custom_command(OUTPUT revisions.c

@@ -62,7 +62,7 @@ struct qt_operands {
     int64_t n;
     const void *stored; // the large operand, which a small n reads from memory
     const void *input;
-    float *output; // n columns of output_rows floats
+    float *output; // columns of output_rows floats; see qt_output_count
     bool precise;  // the candidate that runs is, and so the reference must be too
     const struct qt_parameters *parameters; // NULL: the defaults
 };
@@ -94,6 +94,7 @@ struct qt_workspace;
 
 struct qt_operation {
     const char *name;
+    bool reads_kv_cache; // --cache-type then selects its formats, and --context its shapes
 
     // Its shapes. The names of formats and dimensions are stored in databases.
     int format_count;
@@ -139,6 +140,9 @@ struct qt_operation {
     size_t (*stored_bytes)(const struct qt_shape *shape, enum qt_hold hold);
     size_t (*input_bytes)(const struct qt_shape *shape, int64_t n);
     int64_t (*output_rows)(const struct qt_shape *shape);
+    // Columns that follow the n of the tokens in the output, as a new state does. Without this
+    // function, none.
+    int64_t (*extra_columns)(const struct qt_shape *shape);
     void (*make_stored)(const struct qt_shape *shape, void *native);
     void (*make_input)(const struct qt_shape *shape, int64_t n, bool one_hot, void *input);
     // The operands' `stored` is native here.
@@ -175,6 +179,12 @@ static inline bool qt_has_weights(const struct qt_operation *operation) {
 
 static inline const struct qt_peak *qt_peak_of(const struct qt_shape *shape) {
     return shape->operation->peak_of(shape->format);
+}
+
+static inline int64_t qt_output_count(const struct qt_shape *shape, int64_t n) {
+    const struct qt_operation *operation = shape->operation;
+    return operation->output_rows(shape) *
+           (n + (operation->extra_columns ? operation->extra_columns(shape) : 0));
 }
 
 enum { QT_LEAST_BLAS_BATCH = 32 }; // the least n that ggml gives to BLAS

@@ -8,5 +8,8 @@
 #define QT_OPERATIONS(X) \
     X(matmul) \
     X(attention) \
+    X(delta_net) \
+    X(convolution) \
+    X(block) \
     /* end of the table */
 // clang-format on

@@ -4,11 +4,15 @@ add_library(qt_ggml_binding STATIC binding.c process/reasons.c)
 target_link_libraries(qt_ggml_binding PUBLIC qt_dispatch PkgConfig::HOOK_JANSSON ${CMAKE_DL_LIBS})
 
 add_library(qt_hook OBJECT binding.c
-  graph/blas.c graph/callback.c graph/census.c graph/lookups.c graph/readers.c graph/check.c graph/graph.c graph/placement.c
+  graph/blas.c graph/callback.c graph/census.c graph/check.c graph/fusion.c graph/graph.c
+  graph/lookups.c graph/placement.c graph/readers.c
   graph/record.c graph/repacking.c graph/scratch.c graph/swapping.c graph/task.c graph/weights.c
   graph/worker.c
   host/backends.c host/devices.c host/host.c host/tensors.c
   operations/attention/nodes.c operations/attention/problem.c
+  operations/block/gated.c operations/block/nodes.c operations/block/side_by_side.c
+  operations/convolution/nodes.c
+  operations/delta_net/nodes.c operations/delta_net/problem.c
   operations/matmul/compute.c operations/matmul/expected.c operations/matmul/nodes.c
   operations/table.c
   process/process.c process/reasons.c process/stats.c process/status.c process/supervisor.c)

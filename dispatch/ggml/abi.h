@@ -21,7 +21,8 @@ enum {
     GGML_STATUS_FAILED = -1,
     GGML_USAGE_ANY = 0,
     GGML_USAGE_WEIGHTS = 1,
-    GGML_USAGE_COMPUTE = 2
+    GGML_USAGE_COMPUTE = 2,
+    GGML_FLAG_COMPUTE = 16, // newer versions compute only such nodes; other flags expose a tensor
 };
 
 // Up to the last field that the hook reads.
@@ -63,6 +64,7 @@ struct ggml_type_traits {
 
 typedef void ggml_custom_op(struct ggml_tensor *node, int ith, int nth, void *userdata);
 typedef bool ggml_eval_callback(struct ggml_tensor *node, bool ask, void *userdata);
+typedef void ggml_abort_handler(const char *message);
 typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
 
 // Lists of X(result, name without "ggml_", parameters...).
@@ -146,6 +148,9 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
     X(struct ggml_tensor *, flash_attn_ext_rows, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, float, float, float) \
     X(void, flash_attn_ext_add_sinks, struct ggml_tensor *, struct ggml_tensor *) \
     X(struct ggml_tensor *, permute, struct ggml_context *, struct ggml_tensor *, int, int, int, int) \
+    X(const char *, glu_op_name, int) \
+    X(struct ggml_tensor *, swiglu_oai, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *, float, float) \
+    X(struct ggml_tensor *, swiglu_swapped, struct ggml_context *, struct ggml_tensor *) \
     X(bool, backend_buffer_is_multi_buffer, struct ggml_backend_buffer *)
 
 // The tuner builds and times graphs with these. It also runs on forks whose tensors are laid out
@@ -157,7 +162,11 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
     X(struct ggml_cgraph *, new_graph_custom, struct ggml_context *, size_t, bool) \
     X(size_t, graph_overhead_custom, size_t, bool) \
     X(void, build_forward_expand, struct ggml_cgraph *, struct ggml_tensor *) \
-    X(struct ggml_backend_buffer_type *, backend_cpu_buffer_type, void)
+    X(struct ggml_backend_buffer_type *, backend_cpu_buffer_type, void) \
+    X(struct ggml_tensor *, concat, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *, int) \
+    X(struct ggml_tensor *, ssm_conv, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *) \
+    X(ggml_abort_handler *, set_abort_callback, ggml_abort_handler *) \
+    X(struct ggml_tensor *, gated_delta_net, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, int64_t)
 
 // These are in libggml, not in libggml-base, and a program may do without them.
 #define QT_GGML_REGISTRY(X) \

@@ -18,12 +18,8 @@ QT_INLINE void prefetch_bytes(uintptr_t from, size_t bytes) {
 
 // Sums the lanes of each of `count` vectors, a multiple of LANES.
 QT_INLINE void store_row_sums(vfloat *rows, int count, float *out) {
-    for (int first = 0; first < count; first += LANES) {
-        QT_UNROLL
-        for (int level = 0; level < LEVELS; level++)
-            add_neighbours(rows + first, LANES >> level, level);
-        store(out + first, rows[first]);
-    }
+    for (int first = 0; first < count; first += LANES)
+        store(out + first, sum_each(rows + first));
 }
 
 struct dots {

@@ -54,6 +54,14 @@ QT_INLINE void add_neighbours(vfloat *x, int count, int level) {
         x[i] = evens(x[2 * i], x[2 * i + 1], level) + odds(x[2 * i], x[2 * i + 1], level);
 }
 
+// Lane i is the sum of the lanes of x[i]. It overwrites them.
+QT_INLINE vfloat sum_each(vfloat x[LANES]) {
+    QT_UNROLL
+    for (int level = 0; level < LEVELS; level++)
+        add_neighbours(x, LANES >> level, level);
+    return x[0];
+}
+
 // These two give their result in every lane.
 QT_INLINE vfloat sum_of_lanes(vfloat x) {
     QT_UNROLL
@@ -85,6 +93,24 @@ QT_INLINE void load_transposed(const uint8_t *const *rows, size_t offset, vfloat
     for (int i = 0; i < 4; i++)
         words[i] = load_across(rows + i, offset);
     transpose_squares(words);
+}
+
+// `rows` is a multiple of LANES, and `columns` of 4. Strides count floats.
+QT_INLINE void transpose_floats(const float *from, size_t from_stride, int rows, int columns,
+                                float *to, size_t to_stride) {
+    for (int row = 0; row < rows; row += LANES) {
+        const uint8_t *starts[LANES];
+        QT_UNROLL
+        for (int i = 0; i < LANES; i++)
+            starts[i] = (const uint8_t *)(from + (row + i) * from_stride);
+        for (int column = 0; column < columns; column += 4) {
+            vfloat words[4];
+            load_transposed(starts, column * sizeof(float), words);
+            QT_UNROLL
+            for (int i = 0; i < 4; i++)
+                store(to + (column + i) * to_stride + row, words[i]);
+        }
+    }
 }
 
 QT_INLINE int round_up(int count, int unit) {

@@ -87,7 +87,7 @@ static bool add_cache_type(struct qt_options *options, const char *name) {
     char names[256] = "";
     bool known = false;
     QT_EACH_OPERATION (operation)
-        for (int format = 0; !qt_has_weights(operation) && format < operation->format_count;
+        for (int format = 0; operation->reads_kv_cache && format < operation->format_count;
              format++) {
             const char *own = operation->format_name(format);
             if (!strcasecmp(name, own))
@@ -105,10 +105,11 @@ bool qt_is_selected(const struct qt_options *options, const struct qt_operation 
     const uint32_t given = options->given;
     if (given & QT_FLAG_OPERATION && !options->operations[index])
         return false;
-    if (!qt_has_weights(operation) && given & QT_FLAG_CACHE_TYPE)
+    if (operation->reads_kv_cache && given & QT_FLAG_CACHE_TYPE)
         return options->cache_types[index][format];
     if (!qt_has_weights(operation) && !(given & QT_FLAG_OPERATION))
-        return given & QT_FLAG_CONTEXT || !(given & (QT_FLAG_FORMAT | QT_FLAG_SHAPE));
+        return (operation->reads_kv_cache && given & QT_FLAG_CONTEXT) ||
+               !(given & (QT_FLAG_FORMAT | QT_FLAG_SHAPE));
     return !(given & QT_FLAG_FORMAT) || options->formats[index][format];
 }
 

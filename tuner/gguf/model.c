@@ -7,6 +7,7 @@
 
 #include "tuner/gguf/attention.h"
 #include "tuner/gguf/error.h"
+#include "tuner/gguf/recurrence.h"
 #include "tuner/gguf/roles.h"
 #include "tuner/gguf/sizes.h"
 #include "variants/matmul/variant.h"
@@ -73,6 +74,8 @@ static bool add_weight(struct qt_model *model, const char *path,
         group->experts_used = key.experts_used;
     }
     group->tensors++;
+    for (enum qt_weight_use use = 0; use < QT_USE_COUNT; use++)
+        group->uses[use] += qt_gguf_is_used_as(tensor->name, use);
     group->matrices += (int64_t)tensor->matrices;
     group->bytes += tensor->bytes;
     return true;
@@ -106,6 +109,7 @@ static bool add_shards(struct qt_model *model, struct qt_gguf_shards *shards,
     model->files = files;
 
     qt_gguf_add_attention(model, &first->attention);
+    qt_gguf_add_recurrence(model, shards);
     model->only_embeds = (model->only_embeds || !model->file_count) && qt_gguf_only_embeds(first);
     bool tied = qt_gguf_ties_embeddings(shards);
     for (size_t s = 0; s < shards->count; s++) {

@@ -10,6 +10,9 @@ struct qt_model_error {
     char text[8192];
 };
 
+// Parts that weights play in a block that can be fused.
+enum qt_weight_use { QT_AS_GATE, QT_AS_QUERY, QT_AS_KEY, QT_USE_COUNT };
+
 // The weights of one format and shape that llama.cpp multiplies: m rows by k.
 struct qt_model_group {
     enum qt_format_id format;
@@ -19,6 +22,7 @@ struct qt_model_group {
     int64_t experts;
     int64_t experts_used; // per token: 1 to `experts`, or 0 for dense weights
     int64_t tensors;
+    int64_t uses[QT_USE_COUNT]; // how many of its tensors play each part
     int64_t matrices; // m by k matrices in all: a tensor of experts or heads holds several
     uint64_t bytes;
     const char *name; // of its first tensor, as the file spells it
@@ -52,7 +56,18 @@ struct qt_model_attention {
     int64_t window;  // the most cells that a token sees; 0: all
 };
 
-enum { QT_MAX_ATTENTION_SHAPES = 64 };
+struct qt_model_delta_net {
+    int64_t size, heads;
+    bool has_channel_gates;
+    int64_t layers;
+};
+
+struct qt_model_convolution {
+    int64_t channels, taps;
+    int64_t runs; // for each token
+};
+
+enum { QT_MAX_ATTENTION_SHAPES = 64, QT_MAX_RECURRENT_SHAPES = 16 };
 
 struct qt_model_file {
     char *path;
@@ -70,6 +85,9 @@ struct qt_model {
     int left_count;
     struct qt_model_attention attention[QT_MAX_ATTENTION_SHAPES];
     int attention_count;
+    struct qt_model_delta_net delta_nets[QT_MAX_RECURRENT_SHAPES];
+    struct qt_model_convolution convolutions[QT_MAX_RECURRENT_SHAPES];
+    int delta_net_count, convolution_count;
     struct qt_model_file *files;
     int file_count;
     bool only_embeds; // it embeds or ranks texts, and generates nothing

@@ -61,3 +61,11 @@ enum qt_gguf_role qt_gguf_role_of(const struct qt_gguf_tensor *tensor, bool tied
         return QT_GGUF_NOT_MULTIPLIED;
     return strstr(tensor->name, "exps.weight") ? QT_GGUF_EXPERTS : QT_GGUF_DENSE;
 }
+
+bool qt_gguf_is_used_as(const char *name, enum qt_weight_use use) {
+    static const char *const patterns[QT_USE_COUNT] = {[QT_AS_GATE] =
+                                                           "*.ffn_gate?(_exps|_shexp).weight",
+                                                       [QT_AS_QUERY] = "*.attn_q.weight",
+                                                       [QT_AS_KEY] = "*.attn_k.weight"};
+    return fnmatch(patterns[use], name, FNM_EXTMATCH) == 0;
+}

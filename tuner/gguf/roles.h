@@ -12,3 +12,5 @@ bool qt_gguf_ties_embeddings(const struct qt_gguf_shards *shards);
 bool qt_gguf_only_embeds(const struct qt_gguf_header *header);
 
 enum qt_gguf_role qt_gguf_role_of(const struct qt_gguf_tensor *tensor, bool tied);
+
+bool qt_gguf_is_used_as(const char *name, enum qt_weight_use use);

@@ -34,7 +34,7 @@ static void *renew(const void *old, size_t bytes) {
 }
 
 static int64_t output_count(const struct qt_operands *operands) {
-    return operands->n * operands->shape.operation->output_rows(&operands->shape);
+    return qt_output_count(&operands->shape, operands->n);
 }
 
 bool qt_operands_prepare(struct qt_trial_operands *last, const struct qt_trial *trial,
@@ -81,7 +81,7 @@ void qt_spoil_output(const struct qt_operands *operands) {
 }
 
 static struct qt_expected expected_at(const struct qt_operands *operands, int64_t at) {
-    const int64_t rows = output_count(operands) / operands->n;
+    const int64_t rows = operands->shape.operation->output_rows(&operands->shape);
     return operands->shape.operation->reference(operands, at % rows, at / rows);
 }
 
@@ -120,7 +120,8 @@ static bool is_all_finite(const struct qt_trial_operands *run, struct qt_reply *
 // A sample starts with the four corners, where ragged edges end.
 void qt_check_exactly(struct qt_trial_operands *run, struct qt_reply *reply) {
     const struct qt_operands *operands = &run->operands;
-    const int64_t count = output_count(operands), rows = count / operands->n;
+    const int64_t count = output_count(operands);
+    const int64_t rows = operands->shape.operation->output_rows(&operands->shape);
     const int64_t corners[] = {0, rows - 1, count - rows, count - 1};
     const bool all = run->trial.exhaustive || count <= QT_CHECKED_SAMPLES;
     uint64_t state = (uint64_t)count;

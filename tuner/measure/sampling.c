@@ -27,7 +27,7 @@ double qt_operand_bytes(const struct qt_trial *trial) {
     const enum qt_hold largest = qt_has_weights(operation) ? QT_HOLD_EXPANDED : QT_HOLD_NATIVE;
     return (double)operation->stored_bytes(shape, largest) +
            (double)operation->input_bytes(shape, trial->n) +
-           (double)operation->output_rows(shape) * trial->n * sizeof(float);
+           (double)qt_output_count(shape, trial->n) * sizeof(float);
 }
 
 size_t qt_rotation_bytes(const struct qt_machine *machine, int multiple, int sets,

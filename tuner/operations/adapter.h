@@ -30,6 +30,19 @@ struct qt_node_builder {
 struct ggml_tensor *qt_place(const struct qt_node_builder *builder, struct ggml_tensor *tensor,
                              const void *address);
 
+// A dense F32 tensor at such an address.
+struct ggml_tensor *qt_new_floats(const struct qt_node_builder *builder, const void *address,
+                                  int64_t ne0, int64_t ne1, int64_t ne2);
+// An adapter's `new_stored`, for nodes that make their own tensors from its address.
+struct ggml_tensor *qt_new_stored_bytes(const struct qt_node_builder *builder,
+                                        const struct qt_shape *shape);
+
+// The stage of what only some models have, or what gains little: the last, unless it is asked for.
+static inline int qt_stage_of_extras(const struct qt_options *options,
+                                     const struct qt_model *model) {
+    return model || options->given & QT_FLAG_OPERATION ? 0 : 2;
+}
+
 enum { QT_MAX_TENSORS_PER_NODE = 16 };
 
 struct qt_tuning_adapter {

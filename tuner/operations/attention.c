@@ -84,12 +84,6 @@ static bool peer_has(const struct qt_peer *peer, int format) {
            type_in(peer, qt_attention_v_type(format)) >= 0;
 }
 
-static struct ggml_tensor *new_stored(const struct qt_node_builder *builder,
-                                      const struct qt_shape *shape) {
-    const size_t bytes = shape->operation->stored_bytes(shape, QT_HOLD_NATIVE);
-    return builder->peer->ggml.new_tensor_4d(builder->context, GGUF_I8, (int64_t)bytes, 1, 1, 1);
-}
-
 // llama.cpp keeps the heads of a token or a cell together, and gives the node a permuted view.
 static struct ggml_tensor *by_head(const struct qt_node_builder *builder, int type, int64_t size,
                                    int64_t heads, int64_t count, const void *address) {
@@ -138,5 +132,5 @@ static struct ggml_tensor *new_node(const struct qt_node_builder *builder,
 const struct qt_tuning_adapter qt_attention_tuning = {.operation = &qt_attention_operation,
                                                       .list_targets = list_targets,
                                                       .peer_has = peer_has,
-                                                      .new_stored = new_stored,
+                                                      .new_stored = qt_new_stored_bytes,
                                                       .new_node = new_node};

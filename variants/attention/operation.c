@@ -123,6 +123,7 @@ static const struct qt_peak *peak_of(int format) {
 
 const struct qt_operation qt_attention_operation = {
     .name = "attention",
+    .reads_kv_cache = true,
     .format_count = QT_ATTENTION_FORMAT_COUNT,
     .format_name = format_name,
     .dimensions = {[QT_K_SIZE] = {"k_size", .weight = 0.25f},

@@ -16,14 +16,23 @@ static struct qt_leftover leftover_of(const struct qt_pass *pass) {
                                          pass->schedule.nth, pass->schedule.supply}};
 }
 
+static void multiply(const struct qt_pass *pass, const struct qt_matmul_piece *piece,
+                     const uint8_t *activations) {
+    struct qt_matmul_relay *relay = pass->problem->relay;
+    if (relay)
+        relay->multiply(relay, pass, piece, activations);
+    else
+        qt_multiply_piece(pass, piece, activations);
+}
+
 static void multiply_round(const struct qt_pass *pass, const struct qt_round *round) {
     struct qt_cursor cursor;
     qt_start_cursor(&pass->schedule, round, pass->ith, &cursor);
     for (struct qt_matmul_piece piece; qt_next_piece(&cursor, &piece);)
-        qt_multiply_piece(pass, &piece,
-                          pass->schedule.supply == QT_BY_EACH
-                              ? pass->own
-                              : pass->shared + piece.block.tile * pass->scratch.tile_bytes);
+        multiply(pass, &piece,
+                 pass->schedule.supply == QT_BY_EACH
+                     ? pass->own
+                     : pass->shared + piece.block.tile * pass->scratch.tile_bytes);
 }
 
 // These three return whether the scratch now holds all columns. `is_left` says that it did before.
@@ -64,14 +73,14 @@ static bool run_by_block(const struct qt_pass *pass, const struct qt_round *roun
     for (struct qt_matmul_piece piece; qt_next_piece(&cursor, &piece); ready = piece.block.tile) {
         if (piece.block.tile != ready)
             (gathering ? qt_gather_own : qt_quantize_own)(pass, &piece.block);
-        qt_multiply_piece(pass, &piece, pass->own);
+        multiply(pass, &piece, pass->own);
     }
     return gathering;
 }
 
-void qt_matmul_drive(const struct qt_matmul_variant *variant,
-                     const struct qt_matmul_problem *problem, struct qt_workspace *workspace,
-                     int ith, int nth) {
+struct qt_pass qt_pass_of(const struct qt_matmul_variant *variant,
+                          const struct qt_matmul_problem *problem, struct qt_workspace *workspace,
+                          int ith, int nth) {
     struct qt_pass pass = {
         .variant = variant,
         .kernel = &variant->kernels[problem->format],
@@ -80,19 +89,27 @@ void qt_matmul_drive(const struct qt_matmul_variant *variant,
         .tile_bytes = qt_matrix_bytes(problem->format, variant->layout, QT_TILE_ROWS, problem->k),
         .superblock_bytes =
             qt_matrix_bytes(problem->format, variant->layout, QT_TILE_ROWS, QT_SUPERBLOCK),
+        .schedule = {.parts = 1},
         .ith = ith,
         .own = workspace->own + ith * workspace->own_bytes,
-        .shared = workspace->shared};
+        .shared = workspace->shared + (problem->relay ? problem->relay->shared_offset : 0)};
     pass.job.format = &qt_formats[problem->format];
     pass.job.sums = (float *)(pass.own + pass.scratch.sums);
     pass.job.stream_ahead =
         qt_matmul_parameter(problem, QT_PREFETCH_BYTES, nth) / QT_MAX(variant->streams, 1);
+    return pass;
+}
+
+void qt_matmul_drive(const struct qt_matmul_variant *variant,
+                     const struct qt_matmul_problem *problem, struct qt_workspace *workspace,
+                     int ith, int nth) {
+    struct qt_pass pass = qt_pass_of(variant, problem, workspace, ith, nth);
     struct qt_leftover leftover = {0};
     if (qt_matmul_schedule_of(variant, problem, &pass.scratch, workspace, nth, &pass.schedule)) {
         struct qt_round round = {0};
         qt_next_round(&pass.schedule, &round);
         leftover = leftover_of(&pass);
-        const bool is_left = qt_was_left(workspace, ith, &leftover);
+        const bool is_left = problem->is_quantized || qt_was_left(workspace, ith, &leftover);
         const enum qt_supply supply = pass.schedule.supply;
         if (!(supply == QT_BY_EACH   ? run_by_each(&pass, &round, is_left)
               : supply == QT_BY_TEAM ? run_by_team(&pass, &round, is_left)

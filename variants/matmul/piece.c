@@ -5,14 +5,15 @@
 
 #include "variants/matmul/driver.h"
 
-static float *output_of(const struct qt_column_block *block, int column) {
-    return qt_output_column(block->product, block->first + column);
+static float *output_of(const struct qt_column_block *block, int64_t row, int column) {
+    return qt_output_column(block->product, block->first + column) +
+           (row - block->product->y_first_row);
 }
 
 static void copy_out(const struct qt_pass *pass, const struct qt_column_block *block,
                      const struct qt_job *job, int64_t row, int column) {
     for (int c = 0; c < job->columns; c++) {
-        float *y = output_of(block, column + c) + row;
+        float *y = output_of(block, row, column + c);
         const float *sums = job->sums + c * pass->kernel->rows;
         int done = 0;
         for (; done + QT_TILE_ROWS <= job->rows; done += QT_TILE_ROWS)
@@ -27,7 +28,7 @@ static void prefetch_out(const struct qt_column_block *block, const struct qt_jo
                          int column) {
     for (int c = 0; c < job->columns; c++)
         for (int r = 0; r < job->rows; r += QT_TILE_ROWS)
-            __builtin_prefetch(output_of(block, column + c) + row + r, 1);
+            __builtin_prefetch(output_of(block, row, column + c) + r, 1);
 }
 
 static void point_at_tiles(struct qt_job *job, const uint8_t *first, size_t tile_bytes) {

@@ -60,6 +60,12 @@ static int64_t fewest_cuts(int64_t pieces, int64_t wanted, int nth) {
     return QT_DIV_UP(total, nth) * nth - total <= total / 8 ? cuts : QT_DIV_UP(wanted, pieces);
 }
 
+bool qt_takes_quantized(const struct qt_matmul_variant *variant, enum qt_format_id format,
+                        int64_t k, int64_t n) {
+    const int64_t tiles = qt_matmul_scratch_of(variant, format, k).tiles;
+    return n > OWN_COLUMNS && n <= tiles * variant->kernels[format].columns;
+}
+
 bool qt_matmul_schedule_of(const struct qt_matmul_variant *variant,
                            const struct qt_matmul_problem *problem,
                            const struct qt_matmul_scratch *scratch, struct qt_workspace *workspace,
@@ -68,13 +74,16 @@ bool qt_matmul_schedule_of(const struct qt_matmul_variant *variant,
     const struct census census = take_census(problem, kernel->columns);
     if (!census.products || !problem->m)
         return false;
+    const int relay_rows = problem->relay ? problem->relay->rows : 0;
+    const int tile_rows = relay_rows ?: kernel->rows;
     *s = (struct qt_matmul_schedule){.problem = problem,
                                      .kernel = kernel,
                                      .workspace = workspace,
                                      .nth = nth,
                                      .supply =
                                          supply_for(&census, problem->m, scratch->own_tiles, nth),
-                                     .row_tiles = QT_DIV_UP(problem->m, kernel->rows),
+                                     .tile_rows = tile_rows,
+                                     .row_tiles = QT_DIV_UP(problem->m, tile_rows),
                                      .parts = 1};
     s->round_tiles = s->supply == QT_BY_TEAM ? scratch->tiles : census.tiles;
     const int64_t tiles = QT_MIN(census.tiles, s->round_tiles);
@@ -83,7 +92,7 @@ bool qt_matmul_schedule_of(const struct qt_matmul_variant *variant,
     // With few rows, stacks get lower. With fewer still the columns are cut, and at last k.
     const int64_t wanted = nth == 1 ? 1 : (int64_t)PIECES_PER_THREAD * nth;
     const int64_t row_tiles = s->row_tiles * products;
-    s->stack = (int)QT_MAX(1, QT_MIN(variant->stack, row_tiles / wanted));
+    s->stack = relay_rows ? 1 : (int)QT_MAX(1, QT_MIN(variant->stack, row_tiles / wanted));
     s->grain = kernel->unpack ? s->stack : 1;
     int64_t cuts = QT_DIV_UP(wanted, row_tiles);
     const int64_t fewest = fewest_cuts(row_tiles, wanted, nth);
@@ -99,7 +108,8 @@ bool qt_matmul_schedule_of(const struct qt_matmul_variant *variant,
     s->block_tiles = QT_MIN(s->block_tiles, QT_MIN(cached_tiles, room));
 
     const int64_t output_tiles = s->row_tiles * census.tiles;
-    if (s->block_tiles == 1 && s->stack == 1 && output_tiles <= scratch->split_tiles)
+    if (!problem->relay && s->block_tiles == 1 && s->stack == 1 &&
+        output_tiles <= scratch->split_tiles)
         s->parts = (int)QT_MIN(fewest_cuts(output_tiles, wanted, nth), scratch->slices);
     return true;
 }
@@ -242,8 +252,8 @@ bool qt_next_piece(struct qt_cursor *cursor, struct qt_matmul_piece *piece) {
     const int64_t tile = cursor->first_tile + (s->parts > 1 ? index / s->parts : index * s->grain);
     const int64_t end_tile = QT_MIN(tile + (cursor->next - index) * s->grain, cursor->end_tile);
     piece->block = cursor->block;
-    piece->first_row = tile * s->kernel->rows;
-    piece->rows = (int)(QT_MIN(end_tile * s->kernel->rows, s->problem->m) - piece->first_row);
+    piece->first_row = tile * s->tile_rows;
+    piece->rows = (int)(QT_MIN(end_tile * s->tile_rows, s->problem->m) - piece->first_row);
     piece->part = s->parts > 1 ? (int)(index % s->parts) : 0;
     return true;
 }

@@ -16,6 +16,22 @@ enum qt_supply {
     QT_BY_BLOCK, // many small products: a thread readies just the block that it is working on
 };
 
+struct qt_pass;
+struct qt_matmul_piece;
+
+// Takes the pieces of a problem in place of qt_multiply_piece. No piece of it splits k.
+struct qt_matmul_relay {
+    void (*multiply)(struct qt_matmul_relay *relay, const struct qt_pass *pass,
+                     const struct qt_matmul_piece *piece, const uint8_t *activations);
+    int rows;             // unless 0, pieces start at its multiples, and may be as high as that
+    size_t shared_offset; // the run leaves the shared scratch before this alone
+};
+
+// Whether a run of one product can find its columns quantized, tile after tile, at the start of the
+// shared scratch.
+bool qt_takes_quantized(const struct qt_matmul_variant *variant, enum qt_format_id format,
+                        int64_t k, int64_t n);
+
 // The same on every thread.
 struct qt_matmul_schedule {
     const struct qt_matmul_problem *problem;
@@ -23,6 +39,7 @@ struct qt_matmul_schedule {
     struct qt_workspace *workspace;
     int nth;
     enum qt_supply supply;
+    int tile_rows;
     int64_t row_tiles; // of one product
     int stack;
     int grain; // a piece starts every so many row tiles: only a stack of panels is worth keeping

@@ -37,6 +37,7 @@ struct qt_product {
     int64_t x_stride, y_stride; // floats from one column to the next
     // If not NULL, the floats from x or y to each column, in place of the stride.
     const int64_t *x_offsets, *y_offsets;
+    int64_t y_first_row; // at which y's columns start, if they hold only a piece
 };
 
 static inline const float *qt_input_column(const struct qt_product *p, int64_t column) {
@@ -68,6 +69,9 @@ struct qt_matmul_problem {
     // all read that token. It is then quantized only once.
     struct qt_sources sources;
     const struct qt_parameters *parameters; // NULL: the defaults
+    // For fused blocks: the last run has left the columns quantized; and what takes the pieces.
+    bool is_quantized;
+    struct qt_matmul_relay *relay;
 };
 
 struct qt_matmul_variant;

@@ -10,6 +10,8 @@
 #define HUGE_ERROR 1e30
 
 static double error_over_tolerance(float got, struct qt_expected expected) {
+    if (isinf(expected.tolerance) && expected.value == 0) // it need not be written
+        return 0;
     if (!isfinite(expected.value))
         return isfinite(got) ? HUGE_ERROR : 0;
     const double error = fabs(got - expected.value);

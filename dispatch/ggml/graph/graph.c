@@ -4,6 +4,7 @@
 
 #include "dispatch/ggml/graph/blas.h"
 #include "dispatch/ggml/graph/census.h"
+#include "dispatch/ggml/graph/fusion.h"
 #include "dispatch/ggml/graph/readers.h"
 #include "dispatch/ggml/graph/record.h"
 #include "dispatch/ggml/graph/swapping.h"
@@ -76,7 +77,8 @@ static void list_tasks(struct qt_swap *swap, struct ggml_tensor **nodes, int cou
             reason = QT_LEFT_FOR_CALLBACK;
         else if (!is_on_cpu(swap, tensor))
             reason = QT_LEFT_ON_OTHER_BACKEND;
-        else if (!qt_describe(host, adapter, tensor, &node))
+        else if (!qt_describe(host, adapter, tensor, &node) ||
+                 (swap->computing && !qt_host_agrees(host, swap->backends.cpu, &node)))
             reason = QT_LEFT_UNSUPPORTED;
         else if (!add_task(swap, &node, i))
             reason = QT_LEFT_WITHOUT_MEMORY;
@@ -214,6 +216,8 @@ void qt_swap_to_compute(struct qt_swap *swap, struct qt_host *host, struct qt_ba
         !backends.has_lost_callback)
         qt_swap_lookup_in(&swap->lookup, host, nodes, count);
     qt_restore_for_graph(host, nodes, count, swap->lookup.node);
+    if (swap->count)
+        qt_fuse_tasks(swap, nodes, count);
 }
 
 // Beside a GPU this would also keep large batches from being offloaded.
@@ -257,15 +261,21 @@ void qt_pack_for_graph(struct qt_swap *swap, struct qt_host *host, struct qt_bac
                               swap->scratch->tasks, swap->count, arrival);
 }
 
+static void count_taken(struct qt_swap *swap, const struct qt_operation *operation,
+                        const struct qt_candidate *variant) {
+    swap->counts.taken[qt_operation_index(operation)]++;
+    if (*qt_process_settings()->stats)
+        qt_count_variant(operation, variant);
+}
+
 static void finish_tasks(struct qt_swap *swap) {
     struct qt_graph_scratch *scratch = swap->scratch;
-    const bool counts_variants = *qt_process_settings()->stats;
     for (const struct qt_task *task = scratch->tasks; task < scratch->tasks + swap->count; task++) {
-        const struct qt_operation *operation = task->node.shape.operation;
         qt_count_plan(task);
-        swap->counts.taken[qt_operation_index(operation)] += task->ran;
-        if (task->ran && counts_variants)
-            qt_count_variant(operation, task->variant);
+        if (task->ran)
+            count_taken(swap, task->node.shape.operation, task->variant);
+        if (task->ran && task->fusion.variant)
+            count_taken(swap, task->fusion.operation, task->fusion.variant);
     }
     if (scratch->run.is_timed)
         qt_record_tasks(scratch->tasks, swap->count);

@@ -22,18 +22,24 @@ void qt_run_task(struct ggml_tensor *node, int ith, int nth, void *userdata) {
     if (ith >= nth)
         return;
     ith = qt_take_seat(run->team.workspace, qt_current_node, ith, nth);
-    if (task->awaits_packing)
-        qt_pack_for_task(task, ith, nth);
+    struct qt_task *all[1 + QT_COUNT(task->parts)] = {task};
+    size_t count = 1;
+    for (size_t i = 0; i < QT_COUNT(task->parts); i++)
+        if (task->parts[i] && task->parts[i]->is_absorbed)
+            all[count++] = task->parts[i];
+    for (size_t i = 0; i < count; i++)
+        if (all[i]->awaits_packing)
+            qt_pack_for_task(all[i], ith, nth);
     const bool times = run->is_timed && ith == 0;
     const int64_t start = times ? nanoseconds() : 0;
-    task->node.adapter->compute(task, ith, nth);
+    (task->compute_with_parts ?: task->node.adapter->compute)(task, ith, nth);
     if (times)
         task->nanoseconds = nanoseconds() - start;
-    if (run->check_samples) {
+    if (run->check_samples)
         qt_barrier(run->team.workspace, nth);
-        if (ith == 0)
-            qt_check_task(task);
+    for (size_t i = 0; ith == 0 && i < count; i++) {
+        if (run->check_samples)
+            qt_check_task(all[i]);
+        all[i]->ran = true;
     }
-    if (ith == 0)
-        task->ran = true;
 }

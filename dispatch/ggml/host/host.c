@@ -72,6 +72,7 @@ static bool sources_match(struct qt_host *host, struct ggml_context *context) {
     const struct ggml_tensor *dense = ggml->mul_mat(context, matrix, x);
     const struct ggml_tensor *routed = ggml->mul_mat_id(context, experts, x, ids);
     host->i32 = ids->type;
+    host->none = x->op;
     return dense->src[0] == matrix && dense->src[1] == x && routed->src[0] == experts &&
            routed->src[1] == x && routed->src[2] == ids && is_op(host, dense, "MUL_MAT") &&
            is_op(host, routed, "MUL_MAT_ID") && !strcmp(ggml->type_name(host->i32), "i32");

@@ -13,6 +13,7 @@ struct qt_host {
 
     // The rest is set once qt_host_usable has returned true.
     int f32, i32; // type ids
+    int none;     // the op of a tensor that is no node
     // A custom node's op and parameters, and the bytes into those at which its userdata lies. Its
     // function lies at their start.
     int custom;

@@ -39,12 +39,47 @@ struct qt_task {
     bool ran;
     int64_t nanoseconds; // that it took its first thread, in a timed run
 
+    // In a fused block, one task also computes its parts. The nodes of absorbed parts are skipped.
+    struct qt_task *parts[2];
+    bool is_absorbed;
+    bool is_declined; // it could not be fused, and goes back to ggml
+    // On a task that keeps its own operation: what replaces its adapter's `compute`, and counts
+    // too.
+    void (*compute_with_parts)(const struct qt_task *task, int ith, int nth);
+    struct qt_fused_as {
+        const struct qt_operation *operation;
+        const struct qt_candidate *variant;
+    } fusion;
+    struct qt_task *consumer; // the next task, if it gets this one's output in the scratch
+    bool input_is_quantized;  // this is such a consumer
+    int readers;              // nodes that have it as a source
+
     int position; // in the graph
     bool swapped;
     // While the node is swapped for a custom op, these are its own.
     int op;
     int32_t op_params[GGML_OP_PARAMS];
 };
+
+// A graph whose tasks have their variants, and are swapped in.
+struct qt_graph_view {
+    const struct qt_host *host;
+    struct ggml_tensor *const *nodes;
+    struct qt_task *tasks; // in the order of their nodes
+    int task_count;
+    bool may_fuse; // nothing but its nodes touches their memory while it is computed
+    bool shows_all_readers;
+};
+
+// Whether one node is all that reads a task's output. The allocator then frees it after that node,
+// so the program cannot look at it either.
+static inline bool qt_has_one_reader(const struct qt_graph_view *graph,
+                                     const struct qt_task *task) {
+    const struct ggml_tensor *tensor = task->node.tensor;
+    return graph->shows_all_readers && task->readers == 1 && tensor->data && tensor->buffer &&
+           !tensor->view_src && !(tensor->flags & ~GGML_FLAG_COMPUTE) &&
+           graph->host->ggml.backend_buffer_get_usage(tensor->buffer) == GGML_USAGE_COMPUTE;
+}
 
 struct qt_node_adapter {
     const struct qt_operation *operation;
@@ -58,11 +93,22 @@ struct qt_node_adapter {
     // that the operation does not honour. Its sources may not have data yet.
     bool (*describe)(struct qt_host *host, const struct ggml_tensor *tensor, struct qt_node *node);
 
+    // For an op whose meaning has changed between versions of ggml: a small node like the
+    // program's, with random sources in a context of 32 KiB; and whether ggml's result for it is
+    // the reference's.
+    struct ggml_tensor *(*small_twin)(const struct qt_host *host, struct ggml_context *context,
+                                      const struct ggml_tensor *model);
+    bool (*is_right)(const struct qt_host *host, const struct ggml_tensor *twin);
+
     // Makes room in the run's workspace for a task that has a variant; false without memory.
     bool (*reserve)(const struct qt_task *task);
     size_t (*note_bytes)(const struct qt_node *node); // a multiple of 64; NULL: none
     // Every thread calls this, with the weight's pack written if the variant reads it.
     void (*compute)(const struct qt_task *task, int ith, int nth);
+
+    // For an operation whose work is that of other tasks: it joins those that it can, once for each
+    // graph, and declines its own tasks where it cannot.
+    void (*fuse)(const struct qt_graph_view *graph);
 
     // One output for QTUNE_CHECK, found from the tensors and not from what `compute` made of them.
     // A tolerance below 0 says that the host lacks the means to check it.
@@ -80,6 +126,8 @@ struct qt_node_adapter {
 const struct qt_node_adapter *qt_adapter_for(struct qt_host *host,
                                              const struct ggml_tensor *tensor);
 
+void qt_let_adapters_fuse(const struct qt_graph_view *graph);
+
 // The advice of an operation that the graph spells out, if qtune would compute its single node both
 // in a prompt and in generation; or NULL.
 const char *qt_advice_for(struct qt_host *host, struct ggml_backend_device *cpu,
@@ -88,3 +136,7 @@ const char *qt_advice_for(struct qt_host *host, struct ggml_backend_device *cpu,
 // The same predicate decides the refusal of ggml's repacking at load and the taking at compute.
 bool qt_describe(struct qt_host *host, const struct qt_node_adapter *adapter,
                  const struct ggml_tensor *tensor, struct qt_node *node);
+
+// Whether the host means by a described node what its operation does. The first time, this may
+// compute a small graph on the CPU backend, which must be idle.
+bool qt_host_agrees(struct qt_host *host, struct ggml_backend *cpu, const struct qt_node *node);

@@ -74,13 +74,8 @@ int qt_cache_type_of(const struct qt_host *host, const struct ggml_tensor *cache
 
 // A source counts as known only where the probe has seen this ggml put it.
 static bool has_only_known_parts(const struct qt_host *host, const struct ggml_tensor *node) {
-    for (int i = KNOWN_PARAMS; i < GGML_OP_PARAMS; i++)
-        if (node->op_params[i])
-            return false;
-    for (size_t i = QT_ATTENTION_SRCS; i < QT_COUNT(node->src); i++)
-        if (node->src[i])
-            return false;
-    return (!node->src[QT_SRC_SINKS] || host->ggml.flash_attn_ext_add_sinks) &&
+    return qt_has_only(node, QT_ATTENTION_SRCS, KNOWN_PARAMS) &&
+           (!node->src[QT_SRC_SINKS] || host->ggml.flash_attn_ext_add_sinks) &&
            (!node->src[QT_SRC_KV_ROWS] || host->ggml.flash_attn_ext_rows);
 }
 
