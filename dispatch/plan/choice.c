@@ -251,6 +251,9 @@ static struct qt_choice choose_candidate(const struct qt_question *q, int64_t n)
     const uint32_t holds =
         q->hold == QT_HOLD_NATIVE && !forced ? QT_ANY_VARIANTS_HOLD : 1u << q->hold;
     const struct qt_race *race = race_speaking_for(q, forced, holds, n);
+    // A default that starts just above a race's n did not run there, but it did in the next race.
+    if (race && race->n < n && !default_time(q, race, forced, n))
+        race = qt_race_for(q, forced, holds, n, n, 2 * n - 1) ?: race;
     const struct qt_time *best = race ? qt_winner(q, race, forced, n) : NULL;
     // A race that lacks the default, as one without a host may, has not beaten it.
     if (best && (forced || !(usual || has_host) || default_time(q, race, false, n)))

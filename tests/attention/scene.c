@@ -2,11 +2,11 @@
 
 #include <fnmatch.h>
 #include <math.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "kernels/bytes.h"
+#include "tests/support/team.h"
 #include "variants/attention/operands.h"
 #include "variants/random/random.h"
 #include "variants/threads/team.h"
@@ -204,41 +204,24 @@ void scene_expect(struct scene *s) {
                 qt_attention_reference(p, stream, token, head, 0, p->v.size, next);
 }
 
-struct member {
+struct run {
     const struct qt_attention_variant *variant;
     const struct qt_attention_problem *problem;
     struct qt_workspace *workspace;
-    int ith, nth;
-    pthread_t thread;
 };
 
-static void *run_member(void *argument) {
-    const struct member *m = argument;
-    qt_attention_run(m->variant, m->problem, m->workspace, m->ith, m->nth);
-    return NULL;
+static void run_member(const void *shared, int ith, int nth) {
+    const struct run *run = shared;
+    qt_attention_run(run->variant, run->problem, run->workspace, ith, nth);
 }
 
-// The scratch is moved to end at guard pages too.
 void scene_run(const struct scene *s, const struct qt_attention_variant *variant, int threads) {
     struct qt_workspace *w = qt_workspace_new();
     assert_true(qt_attention_reserve(w, variant, &s->problem, threads));
-    const size_t own_bytes = threads * w->own_bytes;
-    w->own = memset(guarded_new(own_bytes, GUARD_AFTER), threads == 1 ? 0xff : 0x7b, own_bytes);
-    w->shared = memset(guarded_new(w->shared_bytes, GUARD_AFTER), 0xff, w->shared_bytes);
+    guard_workspace(w);
     memset(s->problem.output, 0xff, s->outputs * sizeof(float));
-
-    struct member *team = calloc(threads, sizeof *team);
-    for (int ith = 1; ith < threads; ith++) {
-        team[ith] = (struct member){variant, &s->problem, w, ith, .nth = threads};
-        assert_int_equal(pthread_create(&team[ith].thread, NULL, run_member, &team[ith]), 0);
-    }
-    qt_attention_run(variant, &s->problem, w, 0, threads);
-    for (int ith = 1; ith < threads; ith++)
-        pthread_join(team[ith].thread, NULL);
-    free(team);
-    guarded_free(w->own, own_bytes);
-    guarded_free(w->shared, w->shared_bytes);
-    qt_workspace_free(w);
+    run_team(run_member, &(struct run){variant, &s->problem, w}, threads);
+    free_guarded_workspace(w);
 }
 
 static void fail_at(const struct scene *s, const char *variant, size_t index, const char *what) {

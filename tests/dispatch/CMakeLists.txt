@@ -82,6 +82,7 @@ target_link_libraries(qt_test_rig PUBLIC qt_variants ${CMAKE_DL_LIBS})
 set(rig qt_test_child qt_test_rig)
 
 qtune_test(dispatch_attention SOURCES test_attention.c LIBRARIES ${rig} qtune_hook ${ggml})
+qtune_test(dispatch_blocks SOURCES test_blocks.c LIBRARIES ${rig} qtune_hook ${ggml})
 qtune_test(dispatch_products SOURCES test_products.c LIBRARIES ${rig} qtune_hook ${ggml})
 qtune_test(dispatch_first_graph SOURCES test_first_graph.c
            LIBRARIES ${rig} qt_dispatch qtune_hook ${ggml})
@@ -102,6 +103,8 @@ qtune_test(dispatch_erasure SOURCES test_erasure.c
 add_library(qt_test_disguise SHARED disguise.c)
 qtune_test(dispatch_hosts SOURCES test_hosts.c
            LIBRARIES ${rig} qt_ggml_binding qt_dispatch qtune_hook qt_test_disguise ${ggml})
+qtune_test(dispatch_recurrent SOURCES test_recurrent.c
+           LIBRARIES ${rig} qtune_hook qt_test_disguise ${ggml})
 qtune_test(dispatch_originals SOURCES test_originals.c
            LIBRARIES ${rig} qtune_hook qt_test_disguise ${ggml})
 # A forked child starts a thread to watch its leases.

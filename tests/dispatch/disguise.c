@@ -41,3 +41,26 @@ const char *ggml_type_name(int type) {
     const char *name = REAL(ggml_type_name)(type);
     return disguise.forked_types && !strcmp(name, "q4_0") ? "q4_1" : name;
 }
+
+static void transpose_states(const tensor *node) {
+    const int64_t size = node->src[2]->ne[0], heads = node->src[2]->ne[1];
+    for (float *state = node->src[5]->data, *end = state + heads * size * size; state < end;
+         state += size * size)
+        for (int64_t i = 0; i < size; i++)
+            for (int64_t j = 0; j < i; j++) {
+                const float kept = state[i * size + j];
+                state[i * size + j] = state[j * size + i];
+                state[j * size + i] = kept;
+            }
+}
+
+int ggml_backend_graph_compute(struct ggml_backend *backend, struct ggml_cgraph *graph) {
+    const tensor *first = disguise.transposed_states ? ggml_graph_nodes(graph)[0] : NULL;
+    const bool transposes = first && !strcmp(ggml_op_name(first->op), "GATED_DELTA_NET");
+    if (transposes)
+        transpose_states(first);
+    const int status = REAL(ggml_backend_graph_compute)(backend, graph);
+    if (transposes)
+        transpose_states(first);
+    return status;
+}

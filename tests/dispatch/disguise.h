@@ -11,6 +11,7 @@ struct disguise {
     bool renumbered_ops;                   // and ops that are not what they are called
     bool no_names;                         // backends have NULL for theirs
     bool forked_types;                     // the id of Q4_0 is another format's
+    bool transposed_states;                // its delta rule reads the state the other way round
 };
 
 extern __attribute__((visibility("default"))) struct disguise disguise;

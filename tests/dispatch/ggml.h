@@ -25,6 +25,12 @@ enum { GGML_F32 = 0, GGML_F16 = 1, GGML_I32 = 26, GGML_STATUS_ABORTED = 1 };
     X(void, flash_attn_ext_add_sinks, tensor *, tensor *) \
     X(tensor *, get_rows, context *, tensor *, tensor *) \
     X(tensor *, neg_inplace, context *, tensor *) \
+    X(tensor *, concat, context *, tensor *, tensor *, int) \
+    X(tensor *, ssm_conv, context *, tensor *, tensor *) \
+    X(tensor *, glu, context *, tensor *, int, bool) \
+    X(tensor *, glu_split, context *, tensor *, tensor *, int) \
+    X(tensor *, swiglu_split, context *, tensor *, tensor *) \
+    X(tensor *, swiglu_oai, context *, tensor *, tensor *, float, float) \
     X(tensor *, cpy, context *, tensor *, tensor *) \
     X(struct ggml_backend_reg *, backend_cpu_reg, void) \
     X(struct ggml_backend *, backend_cpu_init, void) \

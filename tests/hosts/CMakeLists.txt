@@ -22,10 +22,10 @@ function(host_test name)
   set_tests_properties(hosts_${name} PROPERTIES TIMEOUT 900 ENVIRONMENT "${variables}")
 endfunction()
 
-foreach(suite linking loading_modes memory native pack_files plan programs server status)
+foreach(suite layers linking loading_modes memory native pack_files plan programs server status)
   host_test(${suite} SUITES ${suite})
 endforeach()
 # Together, since pytest fails a run with no test, and on Arm only the first may have its host.
 host_test(others SUITES rpc erased_originals ollama whisper)
-host_test(again_native SUITES linking programs server VARIABLES QTUNE_TEST_NATIVE=1
+host_test(again_native SUITES layers linking programs server VARIABLES QTUNE_TEST_NATIVE=1
           OPTIONS -k "not older_build and not faster_of_blas")

@@ -62,19 +62,24 @@ PRODUCTS = (
 ATTENTION = r"^hsk=(64,hsv=64,nh=4,nr23=.4|72),.*kv=113,nb=(3|32),"
 
 
-@pytest.mark.parametrize(
-    ("ops", "operation", "cases"),
-    [("MUL_MAT,MUL_MAT_ID", "matmul", PRODUCTS), ("FLASH_ATTN_EXT", "attention", ATTENTION)],
-    ids=["matmul", "attention"],
-)
-def test_ggmls_own_cases(native_programs, tmp_path, ops, operation, cases):
+CASES = {
+    "matmul": ("MUL_MAT,MUL_MAT_ID", PRODUCTS, 50),
+    "attention": ("FLASH_ATTN_EXT", ATTENTION, 50),
+    "delta_net": ("GATED_DELTA_NET", r"head_count=.,", 20),
+    "convolution": ("SSM_CONV", r"ne_b=.\d,1024,", 10),
+}
+
+
+@pytest.mark.parametrize("operation", CASES)
+def test_ggmls_own_cases(native_programs, tmp_path, operation):
+    ops, cases, least = CASES[operation]
     bridge = BUILD / "tests/hosts/libbackend_ops_bridge.so"
     variables = {"LD_PRELOAD": f"{bridge}:{BUILD / 'libqtune-ggml.so'}"}
     launch = Launch(tmp_path, variables=variables)
     output = launch.run(native_programs / "test-backend-ops", "-b", "CPU", "-o", ops, "-p", cases)
     passed, ran = map(int, re.search(r"(\d+)/(\d+) tests passed", output).groups())
     counts = launch.stats["operations"][operation]
-    assert passed == ran >= 50
+    assert passed == ran >= least
     assert counts["taken"] > ran / 3 and counts["check"]["failures"] == 0
 
 

@@ -1,10 +1,12 @@
 #include "tests/kernels/guarded.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "kernels/compiler.h"
 #include "tests/support/unit.h"
+#include "variants/threads/team.h"
 
 static size_t page_bytes(void) {
     return sysconf(_SC_PAGESIZE);
@@ -33,4 +35,16 @@ void guarded_make_read_only(void *memory, size_t bytes) {
 void guarded_free(void *memory, size_t bytes) {
     const size_t page = page_bytes();
     assert_int_equal(munmap(page_of(memory) - page, whole_pages(bytes) + 2 * page), 0);
+}
+
+void guard_workspace(struct qt_workspace *w) {
+    const size_t own_bytes = w->threads * w->own_bytes;
+    w->own = memset(guarded_new(own_bytes, GUARD_AFTER), w->threads == 1 ? 0xff : 0x7b, own_bytes);
+    w->shared = memset(guarded_new(w->shared_bytes, GUARD_AFTER), 0xff, w->shared_bytes);
+}
+
+void free_guarded_workspace(struct qt_workspace *w) {
+    guarded_free(w->own, w->threads * w->own_bytes);
+    guarded_free(w->shared, w->shared_bytes);
+    qt_workspace_free(w);
 }

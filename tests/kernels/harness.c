@@ -1,7 +1,6 @@
 #include "tests/kernels/harness.h"
 
 #include <math.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +8,7 @@
 #include <unistd.h>
 
 #include "kernels/bytes.h"
-#include "tests/support/unit.h"
+#include "tests/support/team.h"
 #include "variants/matmul/driver.h"
 
 enum { MAX_THREADS = 64, GAP = 3, ROW_GAP = 6, UNTOUCHED = 0xff };
@@ -24,38 +23,15 @@ static void name_the_culprit(int number) {
     (void)signal(number, SIG_DFL); // the instruction faults again, where a debugger can see it
 }
 
-struct member {
+struct run {
     const struct qt_matmul_variant *variant;
     const struct qt_matmul_problem *problem;
     struct qt_workspace *workspace;
-    int ith, nth;
-    pthread_t thread;
 };
 
-static void *run_member(void *argument) {
-    const struct member *m = argument;
-    qt_matmul_run(m->variant, m->problem, m->workspace, m->ith, m->nth);
-    return NULL;
-}
-
-static void run_members(const struct qt_matmul_variant *variant,
-                        const struct qt_matmul_problem *problem, struct qt_workspace *workspace,
-                        int threads) {
-    struct member members[MAX_THREADS];
-    pthread_attr_t small_stack;
-    pthread_attr_init(&small_stack);
-    pthread_attr_setstacksize(&small_stack, 1 << 20);
-    for (int ith = threads - 1; ith >= 0; ith--) {
-        struct member *m = &members[ith];
-        *m = (struct member){variant, problem, workspace, ith, threads, 0};
-        if (ith > 0)
-            assert_int_equal(pthread_create(&m->thread, &small_stack, run_member, m), 0);
-        else
-            run_member(m);
-    }
-    for (int ith = 1; ith < threads; ith++)
-        pthread_join(members[ith].thread, NULL);
-    pthread_attr_destroy(&small_stack);
+static void run_member(const void *shared, int ith, int nth) {
+    const struct run *run = shared;
+    qt_matmul_run(run->variant, run->problem, run->workspace, ith, nth);
 }
 
 void run_on_threads(const struct qt_matmul_variant *variant,
@@ -70,7 +46,7 @@ void run_on_threads(const struct qt_matmul_variant *variant,
     // cmocka's own handlers jump to the main thread's stack, from whichever thread faults.
     const sighandler_t on_segv = signal(SIGSEGV, name_the_culprit);
     const sighandler_t on_ill = signal(SIGILL, name_the_culprit);
-    run_members(variant, problem, workspace, threads);
+    run_team(run_member, &(struct run){variant, problem, workspace}, threads);
     (void)signal(SIGSEGV, on_segv);
     (void)signal(SIGILL, on_ill);
 }

@@ -92,7 +92,8 @@ static void the_product_check_finds_one_wrong_output(void **state) {
     struct trial t = trial_new(QT_Q4_0, 9, 5, 64);
     trial_expect(&t);
     trial_run(&t, qt_matmul_default_variant(t.format, QT_NATIVE, t.n, 0, false), 1);
-    const struct qt_product product = {NULL, t.n, t.x, t.y, t.x_stride, t.y_stride, NULL, NULL};
+    const struct qt_product product = {
+        NULL, t.n, t.x, t.y, t.x_stride, t.y_stride, .y_first_row = 0};
     const struct qt_matmul_problem problem = {.format = t.format, .m = t.m, .k = t.k};
     const void *weights = t.weights[QT_NATIVE];
     struct qt_mismatch found;

@@ -1,5 +1,6 @@
 """The whole command on the simulated clock and machine of simulated.c."""
 
+import platform
 import re
 import shlex
 import signal
@@ -30,8 +31,9 @@ def test_a_model_is_swept_over_batches_and_the_machines_thread_counts(simulated,
     shapes = {(151936, 1536), (8960, 1536), (1536, 8960), (1536, 1536), (256, 1536)}
     cells = set(simulated.sql("SELECT m, k, threads, n FROM measurement"))
     assert cells == {(*shape, *case) for shape in shapes for case in sweep}
-    assert (result["measured"], result["kept"], result["missing"]) == (len(cells), 0, 0)
-    assert simulated.json(*arguments, **PORTABLE)["kept"] == len(cells)
+    races = len(cells) + 2 * len(sweep)  # and the two blocks
+    assert (result["measured"], result["kept"], result["missing"]) == (races, 0, 0)
+    assert simulated.json(*arguments, **PORTABLE)["kept"] == races
     assert not result["busy"] and "busy" not in simulated.err
 
 
@@ -160,13 +162,15 @@ def test_a_short_budget_goes_first_where_the_model_spends_its_time(simulated, ho
 
 
 def test_the_first_run_finishes_its_job_in_a_few_lines(simulated, ggml):
-    result, seconds, _ = timed(simulated, "--all", ggml, "--threads=2")
+    # The simulated rates are those of AVX2. A CPU with more variants to race also runs them faster.
+    isa = {"QTUNE_ISA": "avx2"} if platform.machine() == "x86_64" else {}
+    result, seconds, _ = timed(simulated, "--all", ggml, "--threads=2", **isa)
     assert seconds <= 120 and result["missing"] == 0 and len(result["formats"]) >= 26
     assert 1 <= simulated.err.count(" left: ") <= 5
     assert all(
         row["generation"]["measured"] and row["prompt"]["measured"] for row in result["formats"]
     )
-    again = simulated.json("--all", ggml, "--budget=1", "--threads=2")
+    again = simulated.json("--all", ggml, "--budget=1", "--threads=2", **isa)
     assert again["kept"] == result["measured"]
 
 

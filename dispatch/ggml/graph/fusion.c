@@ -26,7 +26,7 @@ void qt_fuse_tasks(struct qt_swap *swap, struct ggml_tensor *const *nodes, int c
         count_readers(swap->host, nodes, count);
     qt_let_adapters_fuse(&graph);
     for (struct qt_task *task = graph.tasks; task < graph.tasks + graph.task_count; task++) {
-        if (task->is_absorbed) // ggml skips such a node, and since version 1.0 its barrier too
+        if (task->absorbed_by) // ggml skips such a node, and since version 1.0 its barrier too
             task->node.tensor->op = swap->host->none;
         if (!task->is_declined)
             continue;

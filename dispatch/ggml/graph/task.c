@@ -25,7 +25,7 @@ void qt_run_task(struct ggml_tensor *node, int ith, int nth, void *userdata) {
     struct qt_task *all[1 + QT_COUNT(task->parts)] = {task};
     size_t count = 1;
     for (size_t i = 0; i < QT_COUNT(task->parts); i++)
-        if (task->parts[i] && task->parts[i]->is_absorbed)
+        if (task->parts[i] && task->parts[i]->absorbed_by == task)
             all[count++] = task->parts[i];
     for (size_t i = 0; i < count; i++)
         if (all[i]->awaits_packing)

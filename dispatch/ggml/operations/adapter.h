@@ -41,7 +41,7 @@ struct qt_task {
 
     // In a fused block, one task also computes its parts. The nodes of absorbed parts are skipped.
     struct qt_task *parts[2];
-    bool is_absorbed;
+    const struct qt_task *absorbed_by;
     bool is_declined; // it could not be fused, and goes back to ggml
     // On a task that keeps its own operation: what replaces its adapter's `compute`, and counts
     // too.

@@ -134,6 +134,6 @@ bool qt_fuse_gated(const struct qt_graph_view *graph, struct qt_task *task) {
     if (task->consumer)
         task->consumer->input_is_quantized = true;
     for (int i = 0; i < 2 && task->parts[i]; i++)
-        task->parts[i]->is_absorbed = !is_checked(task);
+        task->parts[i]->absorbed_by = is_checked(task) ? NULL : task;
     return true;
 }

@@ -20,5 +20,5 @@ void qt_fuse_side_by_side(const struct qt_graph_view *graph, struct qt_task *tas
 
 static inline bool qt_is_own_product(const struct qt_task *task) {
     return task->variant && task->node.shape.operation == &qt_matmul_operation &&
-           !task->is_absorbed && !task->compute_with_parts;
+           !task->absorbed_by && !task->compute_with_parts;
 }

@@ -62,6 +62,6 @@ void qt_fuse_side_by_side(const struct qt_graph_view *graph, struct qt_task *tas
     task->fusion = (struct qt_fused_as){&qt_block_operation, variant};
     for (size_t i = 0; i < count; i++) {
         task->parts[i] = parts[i];
-        parts[i]->is_absorbed = true;
+        parts[i]->absorbed_by = task;
     }
 }

@@ -1,0 +1,11 @@
+add_executable(test_blocks test_blocks.c)
+target_link_libraries(test_blocks PRIVATE kernel_harness)
+add_test(NAME blocks COMMAND test_blocks "*" "@(Q4_K|Q6_K|Q8_0|Q4_0|BF16)")
+set_tests_properties(blocks PROPERTIES TIMEOUT 900)
+qtune_test(glu SOURCES test_glu.c LIBRARIES kernel_harness)
+
+if(TARGET x86_model)
+  modelled_suite(blocks test_blocks.c)
+  add_test(NAME modelled_blocks COMMAND test_modelled_blocks "*/amx/*" "@(Q4_K|Q6_K|Q8_0|BF16)")
+  qtune_test(modelled_glu SOURCES test_glu.c LIBRARIES x86_model kernel_harness)
+endif()

@@ -1,0 +1,6 @@
+foreach(suite delta_net convolution)
+  qtune_test(${suite} SOURCES test_${suite}.c LIBRARIES kernel_harness)
+  if(TARGET x86_model)
+    qtune_test(modelled_${suite} SOURCES test_${suite}.c LIBRARIES x86_model kernel_harness)
+  endif()
+endforeach()
