@@ -15,7 +15,7 @@ add_library(qt_measure STATIC
   measure/probes.c measure/racing.c measure/results.c measure/sampling.c measure/stopwatch.c
   measure/worker.c
   operations/attention.c operations/block.c operations/convolution.c operations/delta_net.c
-  operations/matmul.c operations/table.c
+  operations/matmul.c operations/scaling.c operations/table.c
   targets/plans.c targets/recorded.c targets/targets.c
   verdict/verdict.c verdict/wording.c
 )

@@ -9,6 +9,7 @@ add_subdirectory(attention)
 add_subdirectory(delta_net)
 add_subdirectory(convolution)
 add_subdirectory(block)
+add_subdirectory(scaling)
 
 get_target_property(sources qt_variant_code SOURCES)
 add_custom_command(OUTPUT revisions.c

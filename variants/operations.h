@@ -11,5 +11,6 @@
     X(delta_net) \
     X(convolution) \
     X(block) \
+    X(scaling) \
     /* end of the table */
 // clang-format on

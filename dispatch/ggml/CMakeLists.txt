@@ -12,8 +12,9 @@ add_library(qt_hook OBJECT binding.c
   operations/attention/nodes.c operations/attention/problem.c
   operations/block/gated.c operations/block/nodes.c operations/block/side_by_side.c
   operations/convolution/nodes.c
-  operations/delta_net/nodes.c operations/delta_net/problem.c
+  operations/delta_net/copies.c operations/delta_net/nodes.c operations/delta_net/problem.c
   operations/matmul/compute.c operations/matmul/expected.c operations/matmul/nodes.c
+  operations/scaling/nodes.c
   operations/table.c
   process/process.c process/reasons.c process/stats.c process/status.c process/supervisor.c)
 target_link_libraries(qt_hook PUBLIC qt_dispatch PkgConfig::HOOK_JANSSON ${CMAKE_DL_LIBS})

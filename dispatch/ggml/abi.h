@@ -22,6 +22,7 @@ enum {
     GGML_USAGE_ANY = 0,
     GGML_USAGE_WEIGHTS = 1,
     GGML_USAGE_COMPUTE = 2,
+    GGML_FLAG_INPUT = 1,
     GGML_FLAG_COMPUTE = 16, // newer versions compute only such nodes; other flags expose a tensor
 };
 
@@ -148,6 +149,7 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
     X(struct ggml_tensor *, flash_attn_ext_rows, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, float, float, float) \
     X(void, flash_attn_ext_add_sinks, struct ggml_tensor *, struct ggml_tensor *) \
     X(struct ggml_tensor *, permute, struct ggml_context *, struct ggml_tensor *, int, int, int, int) \
+    X(struct ggml_tensor *, rms_norm, struct ggml_context *, struct ggml_tensor *, float) \
     X(const char *, glu_op_name, int) \
     X(struct ggml_tensor *, swiglu_oai, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *, float, float) \
     X(struct ggml_tensor *, swiglu_swapped, struct ggml_context *, struct ggml_tensor *) \
@@ -163,6 +165,7 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
     X(size_t, graph_overhead_custom, size_t, bool) \
     X(void, build_forward_expand, struct ggml_cgraph *, struct ggml_tensor *) \
     X(struct ggml_backend_buffer_type *, backend_cpu_buffer_type, void) \
+    X(struct ggml_tensor *, mul, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *) \
     X(struct ggml_tensor *, concat, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *, int) \
     X(struct ggml_tensor *, ssm_conv, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *) \
     X(ggml_abort_handler *, set_abort_callback, ggml_abort_handler *) \

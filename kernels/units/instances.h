@@ -4,3 +4,4 @@
 #include "kernels/convolution/instance.h"
 #include "kernels/delta_net/instance.h"
 #include "kernels/glu/instance.h"
+#include "kernels/scaling/instance.h"

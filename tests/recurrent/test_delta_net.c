@@ -77,6 +77,7 @@ static struct scene scene_new(struct plan plan) {
     qt_random_activations(&(uint64_t){9}, s.buffers[STATE], (int64_t)qt_delta_state_floats(p));
     s.outputs = qt_delta_output_floats(p) + p->snapshots * qt_delta_state_floats(p);
     p->output = guarded_new(s.outputs * sizeof(float), plan.guard);
+    p->new_states = p->output + qt_delta_output_floats(p);
     return s;
 }
 

@@ -31,7 +31,7 @@ def test_a_model_is_swept_over_batches_and_the_machines_thread_counts(simulated,
     shapes = {(151936, 1536), (8960, 1536), (1536, 8960), (1536, 1536), (256, 1536)}
     cells = set(simulated.sql("SELECT m, k, threads, n FROM measurement"))
     assert cells == {(*shape, *case) for shape in shapes for case in sweep}
-    races = len(cells) + 2 * len(sweep)  # and the two blocks
+    races = len(cells) + 3 * len(sweep)  # and two blocks, and a norm
     assert (result["measured"], result["kept"], result["missing"]) == (races, 0, 0)
     assert simulated.json(*arguments, **PORTABLE)["kept"] == races
     assert not result["busy"] and "busy" not in simulated.err

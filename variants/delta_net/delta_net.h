@@ -28,9 +28,10 @@ struct qt_delta_problem {
     bool has_channel_gates;
     struct qt_delta_input q, k, v, gates, betas;
     const float *state; // [sequence][head][row][channel]
-    // First the outputs, as [sequence][token][head][row]. Then `snapshots` states: the last one,
-    // that of one token earlier, and so on. Those from before the first token are not written.
-    float *output;
+    float *output;      // [sequence][token][head][row]
+    // So many states: the last one, that of one token earlier, and so on. Those from before the
+    // first token are not written. A single one may take the place of the old state.
+    float *new_states;
     int snapshots;
 };
 
@@ -58,6 +59,7 @@ static inline bool qt_delta_reserve(struct qt_workspace *workspace, int threads)
 void qt_delta_drive(const struct qt_unit_variant *variant, const struct qt_delta_problem *problem,
                     struct qt_workspace *workspace, int ith, int nth);
 
-// The float at an index of the output. Its size may be any, up to QT_DELTA_MAX_SIZE. A snapshot
+// The float at an index of the outputs, which the new states follow.
+// Its size may be any, up to QT_DELTA_MAX_SIZE. A snapshot
 // that is not written has an infinite tolerance.
 struct qt_expected qt_delta_expected(const struct qt_delta_problem *problem, size_t index);

@@ -34,8 +34,7 @@ static size_t offset_in_state(const struct piece *piece) {
 static float *state_after(const struct piece *piece, int64_t token) {
     const struct qt_delta_problem *p = piece->problem;
     const int64_t slot = QT_MIN(p->n - 1 - token, p->snapshots - 1);
-    return p->output + qt_delta_output_floats(p) + slot * qt_delta_state_floats(p) +
-           offset_in_state(piece);
+    return p->new_states + slot * qt_delta_state_floats(p) + offset_in_state(piece);
 }
 
 static void run_piece(const struct qt_unit_variant *variant, const struct piece *piece,

@@ -68,6 +68,7 @@ struct qt_delta_problem qt_delta_problem_of(const struct qt_operands *operands) 
                                  .state = operands->stored,
                                  .output = operands->output,
                                  .snapshots = 1};
+    p.new_states = p.output ? p.output + qt_delta_output_floats(&p) : NULL;
     const float *at = operands->input;
     p.q = next_input(&p, p.size, &at);
     p.k = next_input(&p, p.size, &at);

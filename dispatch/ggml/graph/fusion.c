@@ -18,7 +18,11 @@ static void count_readers(const struct qt_host *host, struct ggml_tensor *const 
 void qt_fuse_tasks(struct qt_swap *swap, struct ggml_tensor *const *nodes, int count) {
     const struct qt_backends *backends = &swap->backends;
     struct qt_graph_scratch *scratch = swap->scratch;
-    struct qt_graph_view graph = {swap->host, nodes, scratch->tasks, swap->count,
+    struct qt_graph_view graph = {swap->host,
+                                  nodes,
+                                  count,
+                                  scratch->tasks,
+                                  swap->count,
                                   .may_fuse = !backends->has_callback && !backends->has_others &&
                                               !scratch->run.is_timed};
     graph.shows_all_readers = graph.may_fuse && backends->sched;
@@ -26,8 +30,7 @@ void qt_fuse_tasks(struct qt_swap *swap, struct ggml_tensor *const *nodes, int c
         count_readers(swap->host, nodes, count);
     qt_let_adapters_fuse(&graph);
     for (struct qt_task *task = graph.tasks; task < graph.tasks + graph.task_count; task++) {
-        if (task->absorbed_by) // ggml skips such a node, and since version 1.0 its barrier too
-            task->node.tensor->op = swap->host->none;
+        qt_skip_fused_nodes(swap->host, task);
         if (!task->is_declined)
             continue;
         qt_swap_out(task);

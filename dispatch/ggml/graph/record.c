@@ -47,7 +47,7 @@ void qt_record_tasks(const struct qt_task *tasks, int count) {
     in_ggml = (void *)tasks->run->host->ggml.graph_nodes;
     qt_lock(&lock);
     for (const struct qt_task *task = tasks; task < tasks + count; task++) {
-        struct slot *slot = qt_is_empty(task->node.tensor) || task->node.adapter->fuse
+        struct slot *slot = qt_is_empty(task->node.tensor) || task->node.adapter->is_only_fusion
                                 ? NULL
                                 : slot_of(&task->node, task->run->threads_seen);
         if (!slot)

@@ -22,10 +22,24 @@ void qt_swap_in(const struct qt_host *host, struct qt_task *task) {
     qt_make_custom(host, tensor, function, task);
 }
 
+// ggml passes over a node without an op, and since version 1.0 over its barrier too.
+void qt_skip_fused_nodes(const struct qt_host *host, struct qt_task *task) {
+    if (task->absorbed_by)
+        task->node.tensor->op = host->none;
+    for (struct qt_skipped *at = task->skipped; at < task->skipped + QT_COUNT(task->skipped); at++)
+        if (at->node) {
+            at->op = at->node->op;
+            at->node->op = host->none;
+        }
+}
+
 void qt_swap_out(struct qt_task *task) {
     if (!task->swapped)
         return;
     task->swapped = false;
+    for (struct qt_skipped *at = task->skipped; at < task->skipped + QT_COUNT(task->skipped); at++)
+        if (at->node)
+            at->node->op = at->op;
     task->node.tensor->op = task->op;
     memcpy(task->node.tensor->op_params, task->op_params, sizeof task->op_params);
 }

@@ -8,6 +8,8 @@ void qt_make_custom(const struct qt_host *host, struct ggml_tensor *tensor, ggml
                     void *userdata);
 
 void qt_swap_in(const struct qt_host *host, struct qt_task *task);
+// For a task that is swapped in. Swapping it out brings those nodes back.
+void qt_skip_fused_nodes(const struct qt_host *host, struct qt_task *task);
 void qt_swap_out(struct qt_task *task); // does nothing if it is out
 
 // The task of a node that is swapped in; NULL for any other node, and for NULL.

@@ -12,6 +12,41 @@ static int64_t nanoseconds(void) {
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
+// The task itself, and then those that it has absorbed.
+struct group {
+    struct qt_task *at[1 + QT_MAX_PARTS];
+    int count;
+};
+
+static struct group group_of(struct qt_task *task) {
+    struct group group = {{task}, 1};
+    for (int i = 0; i < QT_MAX_PARTS; i++)
+        if (task->parts[i] && task->parts[i]->absorbed_by == task)
+            group.at[group.count++] = task->parts[i];
+    return group;
+}
+
+static void compute(struct qt_task *task, int ith, int nth) {
+    const bool times = task->run->is_timed && ith == 0;
+    const int64_t start = times ? nanoseconds() : 0;
+    (task->compute_with_parts ?: task->node.adapter->compute)(task, ith, nth);
+    if (times)
+        task->nanoseconds = nanoseconds() - start;
+}
+
+static void compute_and_check(const struct group *group, int ith, int nth) {
+    struct qt_task *task = group->at[0];
+    struct qt_samples samples[QT_COUNT(group->at)];
+    for (int i = 0; ith == 0 && i < group->count; i++)
+        qt_choose_samples(group->at[i], &samples[i]);
+    if (task->node.adapter->may_overwrite_input)
+        qt_barrier(task->run->team.workspace, nth);
+    compute(task, ith, nth);
+    qt_barrier(task->run->team.workspace, nth);
+    for (int i = 0; ith == 0 && i < group->count; i++)
+        qt_check_task(group->at[i], &samples[i]);
+}
+
 void qt_run_task(struct ggml_tensor *node, int ith, int nth, void *userdata) {
     (void)node;
     struct qt_task *task = userdata;
@@ -22,24 +57,14 @@ void qt_run_task(struct ggml_tensor *node, int ith, int nth, void *userdata) {
     if (ith >= nth)
         return;
     ith = qt_take_seat(run->team.workspace, qt_current_node, ith, nth);
-    struct qt_task *all[1 + QT_COUNT(task->parts)] = {task};
-    size_t count = 1;
-    for (size_t i = 0; i < QT_COUNT(task->parts); i++)
-        if (task->parts[i] && task->parts[i]->absorbed_by == task)
-            all[count++] = task->parts[i];
-    for (size_t i = 0; i < count; i++)
-        if (all[i]->awaits_packing)
-            qt_pack_for_task(all[i], ith, nth);
-    const bool times = run->is_timed && ith == 0;
-    const int64_t start = times ? nanoseconds() : 0;
-    (task->compute_with_parts ?: task->node.adapter->compute)(task, ith, nth);
-    if (times)
-        task->nanoseconds = nanoseconds() - start;
+    const struct group group = group_of(task);
+    for (int i = 0; i < group.count; i++)
+        if (group.at[i]->awaits_packing)
+            qt_pack_for_task(group.at[i], ith, nth);
     if (run->check_samples)
-        qt_barrier(run->team.workspace, nth);
-    for (size_t i = 0; ith == 0 && i < count; i++) {
-        if (run->check_samples)
-            qt_check_task(all[i]);
-        all[i]->ran = true;
-    }
+        compute_and_check(&group, ith, nth);
+    else
+        compute(task, ith, nth);
+    for (int i = 0; ith == 0 && i < group.count; i++)
+        group.at[i]->ran = true;
 }

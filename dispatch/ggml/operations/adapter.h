@@ -25,6 +25,8 @@ struct qt_graph_run {
     bool is_timed; // for QTUNE_RECORD
 };
 
+enum { QT_MAX_PARTS = 2 };
+
 // A node as it runs on ggml's threads.
 struct qt_task {
     struct qt_node node;
@@ -40,7 +42,7 @@ struct qt_task {
     int64_t nanoseconds; // that it took its first thread, in a timed run
 
     // In a fused block, one task also computes its parts. The nodes of absorbed parts are skipped.
-    struct qt_task *parts[2];
+    struct qt_task *parts[QT_MAX_PARTS];
     const struct qt_task *absorbed_by;
     bool is_declined; // it could not be fused, and goes back to ggml
     // On a task that keeps its own operation: what replaces its adapter's `compute`, and counts
@@ -52,7 +54,13 @@ struct qt_task {
     } fusion;
     struct qt_task *consumer; // the next task, if it gets this one's output in the scratch
     bool input_is_quantized;  // this is such a consumer
-    int readers;              // nodes that have it as a source
+    // Nodes that are no tasks, and whose work this one does as well.
+    struct qt_skipped {
+        struct ggml_tensor *node; // or NULL
+        int op;                   // its own, while it is skipped
+        const void *data;         // for the adapter's use
+    } skipped[2];
+    int readers; // nodes that have it as a source
 
     int position; // in the graph
     bool swapped;
@@ -65,20 +73,25 @@ struct qt_task {
 struct qt_graph_view {
     const struct qt_host *host;
     struct ggml_tensor *const *nodes;
+    int node_count;
     struct qt_task *tasks; // in the order of their nodes
     int task_count;
     bool may_fuse; // nothing but its nodes touches their memory while it is computed
     bool shows_all_readers;
 };
 
-// Whether one node is all that reads a task's output. The allocator then frees it after that node,
-// so the program cannot look at it either.
+// Whether only the graph's nodes can look at a node's output. The allocator frees it after the last
+// of them, so the program cannot.
+static inline bool qt_is_intermediate(const struct qt_graph_view *graph,
+                                      const struct ggml_tensor *tensor) {
+    return graph->shows_all_readers && tensor->data && tensor->buffer && !tensor->view_src &&
+           !(tensor->flags & ~GGML_FLAG_COMPUTE) &&
+           graph->host->ggml.backend_buffer_get_usage(tensor->buffer) == GGML_USAGE_COMPUTE;
+}
+
 static inline bool qt_has_one_reader(const struct qt_graph_view *graph,
                                      const struct qt_task *task) {
-    const struct ggml_tensor *tensor = task->node.tensor;
-    return graph->shows_all_readers && task->readers == 1 && tensor->data && tensor->buffer &&
-           !tensor->view_src && !(tensor->flags & ~GGML_FLAG_COMPUTE) &&
-           graph->host->ggml.backend_buffer_get_usage(tensor->buffer) == GGML_USAGE_COMPUTE;
+    return task->readers == 1 && qt_is_intermediate(graph, task->node.tensor);
 }
 
 struct qt_node_adapter {
@@ -106,13 +119,15 @@ struct qt_node_adapter {
     // Every thread calls this, with the weight's pack written if the variant reads it.
     void (*compute)(const struct qt_task *task, int ith, int nth);
 
-    // For an operation whose work is that of other tasks: it joins those that it can, once for each
-    // graph, and declines its own tasks where it cannot.
+    // Called once for each graph, to have tasks do the work of other nodes too. It may decline its
+    // own tasks.
     void (*fuse)(const struct qt_graph_view *graph);
+    bool is_only_fusion; // its tasks have hardly any work of their own
 
     // One output for QTUNE_CHECK, found from the tensors and not from what `compute` made of them.
     // A tolerance below 0 says that the host lacks the means to check it.
     struct qt_expected (*expected)(const struct qt_task *task, const int64_t at[4]);
+    bool may_overwrite_input; // so `expected` is asked before the task runs, and for few outputs
 
     // For an operation that a host may also spell out in several nodes: whether this is one of
     // them, and then the shape that the single node would have. The advice says how to get that

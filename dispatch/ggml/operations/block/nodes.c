@@ -97,4 +97,5 @@ const struct qt_node_adapter qt_block_nodes = {
     .compute = qt_compute_gated,
     .expected = expected,
     .fuse = fuse,
+    .is_only_fusion = true,
 };

@@ -1,6 +1,7 @@
 // How the delta rule takes GATED_DELTA_NET nodes. The state keeps ggml's layout.
 #include "dispatch/ggml/operations/adapter.h"
 
+#include "dispatch/ggml/operations/delta_net/copies.h"
 #include "dispatch/ggml/operations/delta_net/problem.h"
 #include "variants/random/random.h"
 
@@ -67,7 +68,8 @@ static bool reserve(const struct qt_task *task) {
 }
 
 static void compute(const struct qt_task *task, int ith, int nth) {
-    const struct qt_delta_problem problem = qt_delta_problem_at(task->node.tensor, task->op_params);
+    struct qt_delta_problem problem = qt_delta_problem_at(task->node.tensor, task->op_params);
+    qt_point_at_cache(task, &problem);
     qt_delta_drive(qt_unit_variant_of(task->variant), &problem, task->run->team.workspace, ith,
                    nth);
 }
@@ -87,5 +89,6 @@ const struct qt_node_adapter qt_delta_net_nodes = {
     .is_right = is_right,
     .reserve = reserve,
     .compute = compute,
+    .fuse = qt_skip_state_copies,
     .expected = expected,
 };

@@ -49,5 +49,7 @@ struct qt_delta_problem qt_delta_problem_at(const struct ggml_tensor *node,
                                      .betas = input_of(src[QT_DELTA_BETAS]),
                                      .state = src[QT_DELTA_STATE]->data,
                                      .output = node->data,
+                                     .new_states = (float *)node->data +
+                                                   v->ne[0] * v->ne[1] * v->ne[2] * v->ne[3],
                                      .snapshots = QT_MAX(op_params[QT_DELTA_SNAPSHOTS], 1)};
 }
