@@ -153,6 +153,11 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
     X(const char *, glu_op_name, int) \
     X(struct ggml_tensor *, swiglu_oai, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *, float, float) \
     X(struct ggml_tensor *, swiglu_swapped, struct ggml_context *, struct ggml_tensor *) \
+    X(struct ggml_tensor *, mul, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *) \
+    X(struct ggml_tensor *, concat, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *, int) \
+    X(struct ggml_tensor *, ssm_conv, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *) \
+    X(ggml_abort_handler *, set_abort_callback, ggml_abort_handler *) \
+    X(struct ggml_tensor *, gated_delta_net, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, int64_t) \
     X(bool, backend_buffer_is_multi_buffer, struct ggml_backend_buffer *)
 
 // The tuner builds and times graphs with these. It also runs on forks whose tensors are laid out
@@ -164,12 +169,7 @@ typedef void ggml_set_n_threads(struct ggml_backend *backend, int threads);
     X(struct ggml_cgraph *, new_graph_custom, struct ggml_context *, size_t, bool) \
     X(size_t, graph_overhead_custom, size_t, bool) \
     X(void, build_forward_expand, struct ggml_cgraph *, struct ggml_tensor *) \
-    X(struct ggml_backend_buffer_type *, backend_cpu_buffer_type, void) \
-    X(struct ggml_tensor *, mul, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *) \
-    X(struct ggml_tensor *, concat, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *, int) \
-    X(struct ggml_tensor *, ssm_conv, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *) \
-    X(ggml_abort_handler *, set_abort_callback, ggml_abort_handler *) \
-    X(struct ggml_tensor *, gated_delta_net, struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, int64_t)
+    X(struct ggml_backend_buffer_type *, backend_cpu_buffer_type, void)
 
 // These are in libggml, not in libggml-base, and a program may do without them.
 #define QT_GGML_REGISTRY(X) \
