@@ -3,7 +3,8 @@
 
 #include "kernels/kernel.h"
 
-qt_kernel_lookup qt_gemv_avx2_16x1, qt_gemv_avx2_16x2, qt_gemv_avx2_16x4, qt_standard_avx2_16x4;
+qt_kernel_lookup qt_gemv_avx2_16x1, qt_gemv_avx2_16x2, qt_gemv_avx2_16x4, qt_standard_avx2_16x4,
+    qt_widened_avx2_16x4;
 qt_kernel_lookup qt_gemv_avxvnni_16x1, qt_gemv_avxvnni_16x4, qt_standard_avxvnni_16x3,
     qt_standard_avxvnni_16x4, qt_deep_avxvnni_16x4;
 qt_kernel_lookup qt_gemv_avx512bw_16x1, qt_gemv_avx512bw_16x2, qt_gemv_avx512bw_16x4,

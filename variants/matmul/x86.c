@@ -38,6 +38,7 @@ const struct qt_matmul_listing qt_matmul_listings[] = {
     {"gemv/avx2/16x4", AVX2, QT_KERNEL(qt_gemv_avx2_16x4), GEMV(3, 32)},
     {"standard/avx2/16x4k512", AVX2, QT_KERNEL(qt_standard_avx2_16x4), SHORT(PACKED)},
     {"standard/avx2/16x4k2048", AVX2, QT_KERNEL(qt_standard_avx2_16x4), LONG(EITHER, 2048, 4)},
+    {"widened/avx2/16x4k2048", AVX2, QT_KERNEL(qt_widened_avx2_16x4), LONG(PACKED, 2048, 2)},
 
     {"gemv/avxvnni/16x1", AVXVNNI, QT_KERNEL(qt_gemv_avxvnni_16x1), GEMV(0, 2)},
     {"gemv/avxvnni/16x4", AVXVNNI, QT_KERNEL(qt_gemv_avxvnni_16x4), GEMV(2, 128)},
@@ -135,6 +136,8 @@ const struct qt_matmul_default qt_matmul_defaults[] = {
     {"gemv/avx2/16x1", QT_PACKED, 0, 1},
     {"gemv/avx2/16x2", QT_PACKED, 0, 2},
     {"gemv/avx2/16x4", QT_PACKED, 0, 12},
+    {"standard/avx2/16x4k512", QT_PACKED, 0, 31},
+    {"widened/avx2/16x4k2048", QT_PACKED, 0, 0},
     {"standard/avx2/16x4k512", QT_PACKED, 0, 48},
     {"standard/avx2/16x4k2048", QT_PACKED, 0, 0},
 
