@@ -61,7 +61,7 @@ QT_INLINE const float *activations_at(int width, const struct qt_job *job, unsig
 // Multiplies one row of each stream, as far as it is whole runs. A stream is `length` rows.
 QT_INLINE void dot_rows(struct dots d, const struct qt_job *job, int row, int length,
                         vfloat tile[FEW][MOST_ROWS]) {
-    const size_t distance = d.streams > 1 ? 512 : 1024;
+    const size_t distance = QT_MIN(job->stream_ahead, d.streams > 1 ? 512 : 1024);
     const size_t left = (length - row) * job->row_stride;
     const size_t leap = (d.streams - 1) * length * job->row_stride;
     const uint8_t *rows[STREAMS];

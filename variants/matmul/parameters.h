@@ -12,6 +12,8 @@ enum qt_matmul_parameter {
     QT_MATMUL_PARAMETERS
 };
 
+enum { QT_NO_PREFETCH = 1 }; // a distance at which a kernel asks only for what it reads anyway
+
 extern const struct qt_parameter qt_matmul_parameters[];
 
 int qt_matmul_parameter(const struct qt_matmul_problem *problem, enum qt_matmul_parameter parameter,

@@ -30,6 +30,8 @@ static struct qt_search search_prefetch(const struct qt_search_site *site) {
     struct qt_search search = search_on(m, m, 2048, 1);
     for (int share = 32; share >= 2 && site->allowed & QT_CPU_AVX2; share /= 2)
         try_value(&search, QT_PREFETCH_BYTES, site->threads, site->level1_bytes / share);
+    if (site->allowed & QT_CPU_AVX2)
+        try_value(&search, QT_PREFETCH_BYTES, site->threads, QT_NO_PREFETCH);
     return search;
 }
 

@@ -43,9 +43,9 @@ const struct qt_matmul_listing qt_float_listings[] = {
     {0},
 };
 
-// The avx2 rows are measured on Zen 3, and the others follow them.
+// The avx2 rows are measured on Zen 3, and the AVX-512 ones on Zen 4.
 const struct qt_matmul_default qt_float_defaults[] = {
-    {"float-gemv/avx512bw/32x1", QT_NATIVE, 0, 1},
+    {"float-gemv/avx512bw/16x1", QT_NATIVE, 0, 1},
     {"float-gemv/avx512bw/32x6", QT_NATIVE, 0, 18},
     {"float/amx/32x32k2048", QT_NATIVE, 0, 0},
     {"float/avx512bf16/32x12k2048", QT_NATIVE, 0, 0},
