@@ -34,12 +34,12 @@ static const struct qt_candidate *candidate_at(int index) {
     return qt_unit_candidate_at(registry(), index);
 }
 
+// Prompts on float weights lose by fusion.
 static const struct qt_candidate *default_variant(const struct qt_shape *shape, enum qt_hold hold,
                                                   int64_t n, uint32_t allowed, bool has_host) {
-    enum { LEAST_FOR_DOWN = 32 };
-    const bool with_down =
-        n >= LEAST_FOR_DOWN && !shape->sizes[QT_BLOCK_IS_QKV] && !shape->sizes[QT_BLOCK_EXPERTS];
-    const struct qt_unit_family *family = &families[with_down ? QT_FUSED_WITH_DOWN : QT_FUSED];
+    enum { LEAST_FOR_PANELS = 32 };
+    const bool apart = n >= LEAST_FOR_PANELS && qt_formats[shape->format].is_float;
+    const struct qt_unit_family *family = &families[apart ? QT_SEPARATE : QT_FUSED];
     return hold == QT_HOLD_NATIVE ? qt_unit_default(registry(), family, allowed, has_host) : NULL;
 }
 
