@@ -83,6 +83,7 @@ set(rig qt_test_child qt_test_rig)
 
 qtune_test(dispatch_attention SOURCES test_attention.c LIBRARIES ${rig} qtune_hook ${ggml})
 qtune_test(dispatch_blocks SOURCES test_blocks.c LIBRARIES ${rig} qtune_hook ${ggml})
+qtune_test(dispatch_scaling SOURCES test_scaling.c LIBRARIES ${rig} qtune_hook ${ggml})
 qtune_test(dispatch_products SOURCES test_products.c LIBRARIES ${rig} qtune_hook ${ggml})
 qtune_test(dispatch_first_graph SOURCES test_first_graph.c
            LIBRARIES ${rig} qt_dispatch qtune_hook ${ggml})

@@ -16,10 +16,14 @@ enum { GGML_F32 = 0, GGML_F16 = 1, GGML_I32 = 26, GGML_STATUS_ABORTED = 1 };
 #define GGML_FOR_TESTS(X) \
     X(struct ggml_cgraph *, new_graph_custom, context *, size_t, bool) \
     X(void, build_forward_expand, struct ggml_cgraph *, tensor *) \
+    X(void, set_input, tensor *) \
     X(void, set_output, tensor *) \
     X(tensor *, set_name, tensor *, const char *) \
     X(tensor *, view_4d, context *, tensor *, int64_t, int64_t, int64_t, int64_t, size_t, size_t, size_t, size_t) \
     X(tensor *, permute, context *, tensor *, int, int, int, int) \
+    X(tensor *, rms_norm, context *, tensor *, float) \
+    X(tensor *, mul, context *, tensor *, tensor *) \
+    X(tensor *, reshape_4d, context *, tensor *, int64_t, int64_t, int64_t, int64_t) \
     X(tensor *, add, context *, tensor *, tensor *) \
     X(tensor *, flash_attn_ext, context *, tensor *, tensor *, tensor *, tensor *, float, float, float) \
     X(void, flash_attn_ext_add_sinks, tensor *, tensor *) \

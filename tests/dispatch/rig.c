@@ -94,6 +94,11 @@ tensor *rig_add(struct rig *rig, tensor *node) {
     return node;
 }
 
+void rig_add_output(struct rig *rig, tensor *node) {
+    ggml_set_output(node);
+    ggml_build_forward_expand(rig->graph, node);
+}
+
 tensor *rig_product(struct rig *rig, tensor *weight, tensor *x) {
     return rig_add(rig, ggml_mul_mat(rig->context, weight, x));
 }

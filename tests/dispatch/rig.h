@@ -44,6 +44,8 @@ tensor *rig_ids(struct rig *rig, int64_t used, int64_t tokens, int experts);
 tensor *rig_place(struct arena *arena, tensor *placed);
 // Gives a node memory, unless it is a view, and adds it to the graph.
 tensor *rig_add(struct rig *rig, tensor *node);
+// Adds a node that a scheduler is to place, and to keep.
+void rig_add_output(struct rig *rig, tensor *node);
 tensor *rig_product(struct rig *rig, tensor *weight, tensor *x);
 
 // Computes the graph, and requires that its nodes are afterwards as they were.

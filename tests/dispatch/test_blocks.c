@@ -44,11 +44,6 @@ static bool ignore(tensor *node, bool ask, void *userdata) {
     return !ask;
 }
 
-static void add_output(struct rig *rig, tensor *node) {
-    ggml_set_output(node);
-    ggml_build_forward_expand(rig->graph, node);
-}
-
 // Returns the floats of the outputs, which the caller frees, and their count.
 static float *compute_outputs(struct rig *rig, tensor *const *outputs, bool with_callback,
                               size_t *count) {
@@ -95,7 +90,7 @@ static float *feed_forward(struct block b, bool apart, size_t *count) {
     if (b.twist == UP_IS_VIEWED)
         outputs[1] = ggml_add(c, ggml_view_1d(c, up, M, 0), rig_input(&rig, M, 1, 1, 1));
     for (tensor **output = outputs; *output; output++)
-        add_output(&rig, *output);
+        rig_add_output(&rig, *output);
     if (apart)
         ggml_set_output(gate);
     return compute_outputs(&rig, outputs, b.twist == WITH_CALLBACK, count);

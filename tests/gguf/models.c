@@ -276,6 +276,33 @@ static void rows_of_a_file_that_shrank(void **state) {
     qt_model_free(&model);
 }
 
+static void recurrent_layers(void **state) {
+    (void)state;
+    const struct test_tensor tensors[] = {{"blk.0.ssm_conv1d.weight", F32, {4, 96}},
+                                          {"blk.1.ssm_conv1d_q.weight", F32, {4, 1, 96}},
+                                          {"blk.2.shortconv.conv.weight", F32, {3, 64}},
+                                          {"blk.0.ssm_norm.weight", F32, {32}},
+                                          {"blk.0.ssm_a", F32, {6}},
+                                          {"blk.0.ssm_dt.bias", F32, {6}},
+                                          {"blk.0.ssm_out.weight", Q8_0, {192, 64}},
+                                          {"blk.0.ssm_beta.weight", Q8_0, {64, 6}},
+                                          {"blk.1.ssm_ba.weight", Q8_0, {64, 12}}};
+    // Without the betas, this is a Mamba.
+    for (int betas = 0; betas <= 2; betas += 2) {
+        write_gguf("model.gguf", (struct test_file){.tensors = tensors, .tensor_count = 7 + betas});
+        struct qt_model model = read_model("model.gguf");
+        assert_int_equal(model.convolution_count, 2);
+        assert_memory_equal(model.convolutions,
+                            ((struct qt_model_convolution[]){{96, 4, 2}, {64, 3, 1}}),
+                            2 * sizeof *model.convolutions);
+        assert_int_equal(model.delta_net_count, betas / 2);
+        const struct qt_model_delta_net *net = model.delta_nets;
+        assert_true(!betas || (net->size == 32 && net->heads == 6 && net->layers == 2 &&
+                               !net->has_channel_gates));
+        qt_model_free(&model);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(versions_and_alignments),
@@ -287,6 +314,7 @@ int main(void) {
         SCRATCH_TEST(embeddings_are_multiplied_only_if_tied),
         SCRATCH_TEST(mmproj),
         SCRATCH_TEST(heads_are_not_experts),
+        SCRATCH_TEST(recurrent_layers),
         SCRATCH_TEST(both_layouts_of_type_42),
         SCRATCH_TEST(unknown_types_are_left),
         SCRATCH_TEST(nothing_to_tune),

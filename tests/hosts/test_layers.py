@@ -18,11 +18,14 @@ def logits(evaluate, launch, model):
 
 def test_a_hybrid_gives_stocks_logits(make_model, evaluate, stock, hooked):
     model = make_model(["Q8_0"], **HYBRID)
-    assert vectors_agree(logits(evaluate, hooked, model), logits(evaluate, stock, model))
+    checked = logits(evaluate, hooked, model)
+    assert vectors_agree(checked, logits(evaluate, stock, model))
     for name in ("delta_net", "convolution"):
         counts = hooked.stats["operations"][name]
         assert counts["taken"] >= 4 and counts["handed_off"] == 0
         assert counts["check"]["outputs"] > 0 and counts["check"]["failures"] == 0
+    hooked.variables["QTUNE_CHECK"] = "0"  # now the states are updated in their cache
+    assert logits(evaluate, hooked, model) == checked
 
 
 @pytest.mark.parametrize("shape", [{}, {"experts": 4, "experts_used": 4}], ids=["dense", "experts"])
