@@ -160,6 +160,54 @@ static void a_variable_or_the_plan_keeps_nodes_apart(void **state) {
     }
 }
 
+// The product in the middle is one block's down, and the next one's gate and up.
+static float *two_glus(bool apart, size_t *count) {
+    struct rig rig;
+    rig_open(&rig, THREADS(3));
+    tensor *x = rig_input(&rig, M, 40, 1, 1);
+    for (int i = 0; i < 2; i++) {
+        x = ggml_glu(rig.context, product(&rig, QT_Q8_0, 2 * M, x, NULL), REGLU, false);
+        if (apart)
+            ggml_set_output(x);
+    }
+    tensor *outputs[2] = {product(&rig, QT_Q8_0, K, x, NULL)};
+    rig_add_output(&rig, outputs[0]);
+    return compute_outputs(&rig, outputs, false, count);
+}
+
+static void chained_blocks(void) {
+    size_t count;
+    float *fused = two_glus(false, &count), *apart = two_glus(true, &count);
+    for (size_t i = 0; i < count; i++)
+        REQUIRE(fused[i] == apart[i]);
+    free(fused);
+    free(apart);
+}
+
+static void a_product_serves_one_block(void **state) {
+    (void)state;
+    RUN(chained_blocks, FUSED);
+    assert_int_equal(counted("operations.block.handed_off"), 2);
+}
+
+static void normed_queries(void) {
+    struct rig rig;
+    rig_open(&rig, THREADS(3));
+    tensor *x = rig_input(&rig, K, 40, 1, 1),
+           *q = rig_add(&rig, product(&rig, QT_Q4_K, K, x, NULL));
+    rig_add(&rig, ggml_rms_norm(rig.context, q, 1));
+    tensor *k = rig_add(&rig, product(&rig, QT_Q4_K, 40, x, NULL));
+    rig_compute(&rig);
+    REQUIRE(is_right(q) && is_right(k));
+    rig_close(&rig);
+}
+
+static void a_norm_between_them_does_not_part_q_and_k(void **state) {
+    (void)state;
+    RUN(normed_queries, FUSED);
+    assert_int_equal(counted("operations.block.taken"), 1);
+}
+
 // A node between Q and K may read memory that K's output gets later.
 static void three_products(bool k_reuses_memory) {
     struct rig rig;
@@ -195,6 +243,8 @@ int main(void) {
         cmocka_unit_test(fuses_feed_forward_blocks),
         cmocka_unit_test(leaves_intermediates_that_others_may_read),
         cmocka_unit_test(a_variable_or_the_plan_keeps_nodes_apart),
+        cmocka_unit_test(a_product_serves_one_block),
+        cmocka_unit_test(a_norm_between_them_does_not_part_q_and_k),
         cmocka_unit_test(computes_k_and_v_early_only_into_free_memory),
     };
     return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);

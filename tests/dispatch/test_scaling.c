@@ -54,6 +54,7 @@ static void weighted_norm(enum twist twist) {
     if (again || twist == NORM_IS_OUTPUT)
         rig_add_output(&rig, again ?: norm);
     struct ggml_backend_sched *sched = ggml_backend_sched_new(&rig.cpu, NULL, 1, 64, false, true);
+    REQUIRE(ggml_backend_sched_alloc_graph(sched, rig.graph));
     for (int round = 0; round < 2; round++)
         REQUIRE(ggml_backend_sched_graph_compute(sched, rig.graph) == 0);
 
@@ -74,19 +75,20 @@ static void weighted_norms(void) {
         weighted_norm(twist);
 }
 
-static void applies_weights_once_and_keeps_a_norm_that_others_read(void **state) {
+static void applies_weights_once_or_leaves_both_nodes_to_ggml(void **state) {
     (void)state;
     RUN(weighted_norms, SCALING, "QTUNE_CHECK=50");
-    assert_int_equal(counted("operations.scaling.taken"), 2 * TWISTS);
+    assert_int_equal(counted("operations.scaling.taken"), 2);
+    assert_int_equal(counted("operations.scaling.handed_off"), 2 * (TWISTS - 1));
     assert_int_equal(counted("operations.scaling.check.failures"), 0);
     RUN(weighted_norms, SCALING, "QTUNE_CHECK=0");
-    assert_int_equal(counted("operations.scaling.taken"), 2 * TWISTS);
+    assert_int_equal(counted("operations.scaling.taken"), 2);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(agrees_with_ggml),
-        cmocka_unit_test(applies_weights_once_and_keeps_a_norm_that_others_read),
+        cmocka_unit_test(applies_weights_once_or_leaves_both_nodes_to_ggml),
     };
     return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
 }

@@ -187,10 +187,13 @@ static void swap_tasks_in(struct qt_swap *swap, struct ggml_cgraph *graph) {
             choose(swap, cpu, task);
         if (!task->variant)
             continue;
-        // A callback may change any tensor between two nodes.
-        scratch->last_tag += backends.has_callback || !has_same_inputs(host, nodes, before, task);
+        if (!task->node.adapter->keeps_scratch) {
+            // A callback may change any tensor between two nodes.
+            scratch->last_tag +=
+                backends.has_callback || !has_same_inputs(host, nodes, before, task);
+            before = task;
+        }
         task->input_tag = scratch->last_tag;
-        before = task;
     }
     qt_chain_unwritten_packs(tasks, swap->count);
     for (struct qt_task *task = tasks; task < end; task++)

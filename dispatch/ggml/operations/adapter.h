@@ -118,6 +118,7 @@ struct qt_node_adapter {
     size_t (*note_bytes)(const struct qt_node *node); // a multiple of 64; NULL: none
     // Every thread calls this, with the weight's pack written if the variant reads it.
     void (*compute)(const struct qt_task *task, int ith, int nth);
+    bool keeps_scratch; // so the tasks around it can share a prepared input
 
     // Called once for each graph, to have tasks do the work of other nodes too. It may decline its
     // own tasks.

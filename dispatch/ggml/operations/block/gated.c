@@ -76,18 +76,21 @@ static struct qt_task *product_at(const struct qt_graph_view *graph, struct qt_t
                : NULL;
 }
 
-// Gate and up must be the nodes just before the GLU, so that nothing runs between them.
+// Gate and up must be the nodes just before the GLU, so that nothing runs between them. A product
+// that is another block's down has no floats to read.
 static bool find_products(const struct qt_graph_view *graph, struct qt_task *task) {
     struct ggml_tensor *const *sources = task->node.tensor->src;
     struct qt_task *last = product_at(graph, task, -1);
+    if (!last || last->input_is_quantized)
+        return false;
     if (is_merged(task)) {
         task->parts[0] = last;
-        return last && last->node.tensor == sources[0] &&
+        return last->node.tensor == sources[0] &&
                task->node.shape.sizes[QT_BLOCK_M] % QT_TILE_ROWS == 0 &&
                last->node.shape.sizes[QT_M] == 2 * task->node.shape.sizes[QT_BLOCK_M];
     }
     struct qt_task *first = product_at(graph, task, -2);
-    if (!first || !last)
+    if (!first || first->input_is_quantized)
         return false;
     struct qt_task *gate = task->parts[0] = first->node.tensor == sources[0] ? first : last;
     struct qt_task *up = task->parts[1] = gate == first ? last : first;

@@ -83,24 +83,31 @@ static struct qt_expected expected(const struct qt_task *task, const int64_t at[
 }
 
 // The allocator puts such a MUL in the norm's place, so that one pass over the rows does both.
-static bool applies_weights(const struct qt_graph_view *graph, const struct qt_task *task,
+static bool applies_weights(const struct qt_host *host, const struct ggml_tensor *norm,
                             const struct ggml_tensor *next) {
-    const struct qt_host *host = graph->host;
-    const struct ggml_tensor *norm = task->node.tensor, *weights = next->src[1];
-    return qt_is_named(host->ggml.op_name(next->op), "MUL") && next->src[0] == norm &&
-           qt_has_only(next, 2, 0) && next->data == norm->data &&
-           !((next->flags ^ norm->flags) & GGML_FLAG_COMPUTE) && qt_dense_floats(host, next) &&
-           weights->ne[0] == norm->ne[0] && qt_dense_floats(host, weights) == norm->ne[0] &&
-           !qt_overlap(host, weights, norm);
+    const struct ggml_tensor *weights = next->src[1];
+    return norm->data && next->src[0] == norm && qt_has_only(next, 2, 0) &&
+           next->data == norm->data && !((next->flags ^ norm->flags) & GGML_FLAG_COMPUTE) &&
+           qt_dense_floats(host, next) && weights->ne[0] == norm->ne[0] &&
+           qt_dense_floats(host, weights) == norm->ne[0] && !qt_overlap(host, weights, norm);
 }
 
+// ggml fuses the two nodes itself, so a norm that is taken alone would cost a pass and a barrier.
 static void fuse(const struct qt_graph_view *graph) {
-    for (struct qt_task *task = graph->tasks; task < graph->tasks + graph->task_count; task++)
-        if (graph->may_fuse && task->variant && task->node.adapter == &qt_scaling_nodes &&
-            is_norm(task->node.tensor) && task->node.tensor->data &&
-            task->position + 1 < graph->node_count &&
-            applies_weights(graph, task, graph->nodes[task->position + 1]))
-            task->skipped[0].node = graph->nodes[task->position + 1];
+    for (struct qt_task *task = graph->tasks; task < graph->tasks + graph->task_count; task++) {
+        const struct ggml_tensor *norm = task->node.tensor;
+        if (!task->variant || task->node.adapter != &qt_scaling_nodes || !is_norm(norm) ||
+            task->position + 1 == graph->node_count)
+            continue;
+        struct ggml_tensor *next = graph->nodes[task->position + 1];
+        if (!qt_is_named(graph->host->ggml.op_name(next->op), "MUL") ||
+            (next->src[0] != norm && next->src[1] != norm))
+            continue;
+        if (graph->may_fuse && applies_weights(graph->host, norm, next))
+            task->skipped[0].node = next;
+        else
+            task->is_declined = true;
+    }
 }
 
 const struct qt_node_adapter qt_scaling_nodes = {
@@ -111,6 +118,7 @@ const struct qt_node_adapter qt_scaling_nodes = {
     .describe = describe,
     .reserve = reserve,
     .compute = compute,
+    .keeps_scratch = true,
     .fuse = fuse,
     .expected = expected,
     .may_overwrite_input = true,
