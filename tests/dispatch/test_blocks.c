@@ -234,6 +234,7 @@ static void computes_k_and_v_early_only_into_free_memory(void **state) {
     (void)state;
     RUN(queries_keys_and_values, FUSED, "QTUNE_CHECK=20");
     assert_int_equal(counted("operations.block.taken"), 2);
+    assert_int_equal(counted("operations.block.check.nodes"), 2);
     assert_int_equal(counted("taken"), 6);
     assert_int_equal(counted("check.products"), 6);
 }

@@ -310,9 +310,10 @@ static bool always(void *unused) {
 static void aborted_graph(void) {
     struct rig rig;
     rig_open(&rig, THREADS(2));
-    tensor *x = rig_input(&rig, 256, 2, 1, 1);
+    // Products of one input would be one piece of work, which an abort does not part.
+    tensor *x = rig_input(&rig, 256, 2, 1, 1), *other = rig_input(&rig, 256, 2, 1, 1);
     tensor *first = rig_product(&rig, rig_weight(&rig, QT_Q4_0, 256, 16, 1, 1), x);
-    tensor *second = rig_product(&rig, rig_weight(&rig, QT_Q4_0, 256, 16, 1, 1), x);
+    tensor *second = rig_product(&rig, rig_weight(&rig, QT_Q4_0, 256, 16, 1, 1), other);
     const int op = first->op;
     ggml_backend_cpu_set_abort_callback(rig.cpu, always, NULL);
     REQUIRE(ggml_backend_graph_compute(rig.cpu, rig.graph) == GGML_STATUS_ABORTED);

@@ -16,6 +16,11 @@ def logits(evaluate, launch, model):
     return answer["logits"]
 
 
+def unchecked_operations(stats):
+    operations = stats["operations"].items()
+    return [name for name, counts in operations if counts["check"]["nodes"] != counts["taken"]]
+
+
 def test_a_hybrid_gives_stocks_logits(make_model, evaluate, stock, hooked):
     model = make_model(["Q8_0"], **HYBRID)
     checked = logits(evaluate, hooked, model)
@@ -24,6 +29,7 @@ def test_a_hybrid_gives_stocks_logits(make_model, evaluate, stock, hooked):
         counts = hooked.stats["operations"][name]
         assert counts["taken"] >= 4 and counts["handed_off"] == 0
         assert counts["check"]["outputs"] > 0 and counts["check"]["failures"] == 0
+    assert not unchecked_operations(hooked.stats)
     hooked.variables["QTUNE_CHECK"] = "0"  # now the states are updated in their cache
     assert logits(evaluate, hooked, model) == checked
 
@@ -36,7 +42,7 @@ def test_checking_changes_no_bit_of_fused_blocks(make_model, evaluate, stock, ho
     checked = logits(evaluate, hooked, model)
     counts = hooked.stats["operations"]["block"]
     assert counts["check"]["outputs"] > 0 and counts["check"]["failures"] == 0
-    assert counts["handed_off"] == 0
+    assert counts["handed_off"] == 0 and not unchecked_operations(hooked.stats)
     hooked.variables["QTUNE_CHECK"] = "0"
     assert logits(evaluate, hooked, model) == checked
     assert vectors_agree(checked, logits(evaluate, stock, model))

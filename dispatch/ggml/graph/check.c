@@ -68,4 +68,7 @@ void qt_check_task(const struct qt_task *task, const struct qt_samples *samples)
                     got, expected.value, expected.tolerance);
     }
     qt_count_check(shape->operation, samples->count, failures, worst, failure.text);
+    // A fusion without a node of its own has only its parts' outputs, which count with those.
+    if (task->fusion.variant)
+        qt_count_check(task->fusion.operation, 0, 0, 0, "");
 }
