@@ -24,7 +24,8 @@ void *guarded_new(size_t bytes, enum guard guard) {
     const size_t page = page_bytes(), usable = whole_pages(bytes);
     uint8_t *base = mmap(NULL, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_true(base != MAP_FAILED);
-    assert_int_equal(mprotect(base + page, usable, PROT_READ | PROT_WRITE), 0);
+    if (usable) // qemu refuses a length of 0
+        assert_int_equal(mprotect(base + page, usable, PROT_READ | PROT_WRITE), 0);
     return base + page + (guard == GUARD_AFTER ? usable - bytes : 0);
 }
 
