@@ -210,7 +210,7 @@ static void print_model_advice(const struct summary *s) {
     if (wanted > 0 && !*s->advisor->plans.pack_file) {
         char *db = flag_text("--db", s->options->db);
         char *model = flag_text("--model", s->options->models[0]);
-        qt_line("To share them between processes and start sooner: qtune pack%s%s", db, model);
+        qt_line("To share them between processes: qtune pack%s%s", db, model);
         free(db);
         free(model);
     }
