@@ -307,27 +307,38 @@ static bool always(void *unused) {
     return true;
 }
 
-static void aborted_graph(void) {
+static void abort_two_products(bool share_input) {
     struct rig rig;
     rig_open(&rig, THREADS(2));
-    // Products of one input would be one piece of work, which an abort does not part.
-    tensor *x = rig_input(&rig, 256, 2, 1, 1), *other = rig_input(&rig, 256, 2, 1, 1);
+    tensor *x = rig_input(&rig, 256, 2, 1, 1);
+    tensor *other = share_input ? x : rig_input(&rig, 256, 2, 1, 1);
     tensor *first = rig_product(&rig, rig_weight(&rig, QT_Q4_0, 256, 16, 1, 1), x);
     tensor *second = rig_product(&rig, rig_weight(&rig, QT_Q4_0, 256, 16, 1, 1), other);
     const int op = first->op;
     ggml_backend_cpu_set_abort_callback(rig.cpu, always, NULL);
     REQUIRE(ggml_backend_graph_compute(rig.cpu, rig.graph) == GGML_STATUS_ABORTED);
-    REQUIRE(first->op == op && second->op == op && !is_right(second));
+    // Products of one input are one piece of work, which an abort does not part.
+    REQUIRE(first->op == op && second->op == op && is_right(second) == share_input);
     ggml_backend_cpu_set_abort_callback(rig.cpu, NULL, NULL);
     rig_compute(&rig);
     REQUIRE(is_right(first) && is_right(second));
     rig_close(&rig);
 }
 
+static void aborted_graph(void) {
+    abort_two_products(false);
+}
+
+static void aborted_fusion(void) {
+    abort_two_products(true);
+}
+
 static void restores_an_aborted_graph(void **state) {
     (void)state;
     RUN(aborted_graph, AS_USUAL);
     assert_int_equal(counted("taken"), 3);
+    RUN(aborted_fusion, AS_USUAL);
+    assert_int_equal(counted("taken"), 4);
 }
 
 // The hook is told of one thread, and does not see the calls that change that.
