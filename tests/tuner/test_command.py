@@ -112,7 +112,8 @@ def test_weights_that_are_not_finite_blame_the_file(qtune, model, tmp_path):
 
 def test_a_signal_ends_tuning_and_its_workers(qtune, ggml):
     process = qtune.start("--all", ggml, "--threads=1", "--budget=3600")
-    assert "left: " in process.stderr.readline()
+    # Notes that depend on the times, such as a faster parameter, may come before the progress.
+    assert any("left: " in line for line in process.stderr)
     workers = qtune.workers_of(process)
     process.send_signal(signal.SIGINT)
     assert "interrupted" in process.communicate()[1]
